@@ -1,0 +1,1 @@
+"""Compressed sensing with generative priors."""
