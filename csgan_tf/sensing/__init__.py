@@ -1,0 +1,1 @@
+"""Measurement operators and their noise: y = A x + noise."""

@@ -1,0 +1,105 @@
+"""An operator held as a dense matrix: a user's own, or random patterns."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from csgan_tf.errors import InputError
+from csgan_tf.sensing.limits import MAX_MATRIX_ENTRIES, check_matrix_size
+from csgan_tf.sensing.operator import Operator
+from csgan_tf.sensing.whitening import whiten_matrix
+
+__all__ = ["MAX_MATRIX_ENTRIES", "MatrixOperator"]
+
+
+class MatrixOperator(Operator):
+    """y = A x for a real or complex matrix [m, H·W·C], at the scale it is given in.
+
+    The keyword-only arguments are the factors S, S⁻¹Uᵀ and Vᵀ of a saved operator.
+    """
+
+    def __init__(
+        self,
+        matrix: np.ndarray,
+        image_shape: Sequence[int],
+        name: str = "matrix",
+        *,
+        singular_values: np.ndarray | None = None,
+        whitener: np.ndarray | None = None,
+        basis: np.ndarray | None = None,
+    ) -> None:
+        self.is_complex = bool(np.iscomplexobj(matrix))
+        rows = _real_rows(np.asarray(matrix), image_shape)
+        if singular_values is None or whitener is None or basis is None:
+            precise = rows.astype(np.float64)
+            singular_values, whitener = whiten_matrix(precise)
+            basis = whitener @ precise
+        super().__init__(name, image_shape, len(rows), singular_values)
+        self._matrix = tf.constant(rows)
+        self._whitener = tf.constant(whitener, tf.float32)
+        self._basis = tf.constant(basis, tf.float32)
+
+    def forward(self, images: tf.Tensor) -> tf.Tensor:
+        return self._measure(images, self._matrix)
+
+    def adjoint(self, y: tf.Tensor) -> tf.Tensor:
+        return self._combine(y, self._matrix)
+
+    def whiten(self, y: tf.Tensor) -> tf.Tensor:
+        return tf.matmul(y, self._whitener, transpose_b=True)
+
+    def project(self, images: tf.Tensor) -> tf.Tensor:
+        return self._measure(images, self._basis)
+
+    def backproject(self, w: tf.Tensor) -> tf.Tensor:
+        return self._combine(w, self._basis)
+
+    def definition(self) -> dict[str, np.ndarray]:
+        matrix = self._matrix.numpy()
+        if self.is_complex:
+            real, imaginary = np.split(matrix, 2)
+            matrix = real + np.complex64(1j) * imaginary
+        # Adding zero turns -0.0 into 0.0, so that equal matrices have equal bytes.
+        return {"matrix": matrix + 0}
+
+    def factors(self) -> dict[str, np.ndarray]:
+        return {
+            "singular_values": self.singular_values,
+            "whitener": self._whitener.numpy(),
+            "basis": self._basis.numpy(),
+        }
+
+    def _rows(self, indices: np.ndarray) -> np.ndarray:
+        return tf.gather(self._matrix, indices).numpy().reshape(-1, *self.image_shape)
+
+    def _measure(self, images: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+        return tf.matmul(tf.reshape(images, [-1, rows.shape[1]]), rows, transpose_b=True)
+
+    def _combine(self, weights: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+        return tf.reshape(tf.matmul(weights, rows), [-1, *self.image_shape])
+
+
+def _real_rows(matrix: np.ndarray, image_shape: Sequence[int]) -> np.ndarray:
+    """The checked matrix in float32, a complex one as its real rows above its imaginary rows."""
+    size = math.prod(image_shape)
+    if matrix.ndim != 2 or matrix.shape[1] != size or not len(matrix):
+        raise InputError(
+            f"The matrix has shape {matrix.shape}, but images of shape {tuple(image_shape)} need "
+            f"one of [m, {size}]; check --image_shape and the matrix file."
+        )
+    if matrix.dtype.kind not in "biufc":
+        raise InputError(f"The matrix holds {matrix.dtype} values; save it as an array of numbers.")
+    parts = [matrix.real, matrix.imag] if np.iscomplexobj(matrix) else [matrix]
+    check_matrix_size(len(parts) * len(matrix), size)
+    with np.errstate(over="ignore"):
+        rows = np.concatenate(parts, dtype=np.float32)
+    if not np.isfinite(rows).all():
+        raise InputError(
+            "The matrix holds NaN, infinite or overlarge values; "
+            "mend those rows or remove them from both the matrix and the measurements."
+        )
+    if not rows.any():
+        raise InputError("The matrix is all zeros, so it measures nothing; check the matrix file.")
+    return rows
