@@ -103,9 +103,7 @@ class PaddedHadamardOperator(Operator):
 
 def sequency(request: Request) -> Operator:
     """±1 patterns, from the fewest sign changes a pixel (down plus across) to the most."""
-    return _signed(
-        request, _order(request, lambda down, across: down / len(down) + across / across.size)
-    )
+    return _signed(request, _order(request, _frequency))
 
 
 def natural(request: Request) -> Operator:

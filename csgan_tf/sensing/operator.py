@@ -5,7 +5,7 @@ import functools
 import hashlib
 import math
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import tensorflow as tf
@@ -54,6 +54,13 @@ class Operator(abc.ABC):
         self.image_shape = (height, width, channels)
         self.num_measurements = num_measurements
         self.singular_values = np.asarray(singular_values, np.float64)
+
+    @classmethod
+    def from_arrays(
+        cls, name: str, image_shape: Sequence[int], arrays: dict[str, Any]
+    ) -> "Operator":
+        """Rebuilds an operator from its `definition`, with or without its `factors`."""
+        return cls(name=name, image_shape=image_shape, **arrays)
 
     @abc.abstractmethod
     def forward(self, images: tf.Tensor) -> tf.Tensor:

@@ -61,7 +61,7 @@ def save_operator(operator: Operator, path: str | Path) -> None:
         **operator.factors(),
     }
     with atomic.staged(path) as temporary, temporary.open("wb") as file:
-        np.savez(file, allow_pickle=False, **arrays)
+        np.savez(file, **arrays)
 
 
 def load_operator(path: str | Path) -> Operator:
@@ -71,14 +71,7 @@ def load_operator(path: str | Path) -> Operator:
             arrays = dict(archive)
         kind = Operator.classes[str(arrays.pop("kind"))]
         return kind.from_arrays(str(arrays.pop("name")), arrays.pop("image_shape").tolist(), arrays)
-    except (
-        OSError,
-        EOFError,
-        zipfile.BadZipFile,
-        LookupError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except (OSError, EOFError, zipfile.BadZipFile, LookupError, TypeError, ValueError) as error:
         raise InputError(
             f"{path} is missing, damaged or not an operator that this version saved; "
             "restore it from a copy of the run."

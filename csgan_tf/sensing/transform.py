@@ -109,6 +109,11 @@ class TransformOperator(Operator):
         return _sum_by(terms, self._entry_slots, self.rank)
 
 
+def for_each_channel(positions: np.ndarray, channels: int) -> np.ndarray:
+    """Flat indices into [H, W, C] of every channel in turn at each flat position in [H, W]."""
+    return (positions[:, None] * channels + np.arange(channels)).ravel()
+
+
 def _entries(indices: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The row, column and value of each nonzero entry of M."""
     rows, terms = np.nonzero(weights)
