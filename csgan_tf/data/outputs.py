@@ -1,0 +1,215 @@
+"""Results to files, a chunk at a time. Each appears whole or not at all."""
+
+import contextlib
+import csv
+import itertools
+import re
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from PIL import Image
+
+from csgan_tf import atomic
+from csgan_tf.data import pixels
+from csgan_tf.data.arrays import split_spec
+from csgan_tf.data.reading import shape_text
+from csgan_tf.errors import InputError
+
+Chunks = Iterable[dict[str, np.ndarray]]
+_MAX_MAT_BYTES = 2**31 - 2**10  # MATLAB's limit for a variable in a version 5 file.
+
+
+def check_output(path: str | Path, inputs: Iterable[str]) -> None:
+    """Refuses an output that is one of the `inputs`, under any name."""
+    for spec in filter(None, inputs):
+        source, _ = split_spec(spec)
+        if Path(path).exists() and source.exists() and source.samefile(path):
+            raise InputError(f"--output={path} is the input {spec}. Choose another --output.")
+
+
+def write_reconstructions(
+    path: str | Path, count: int, chunks: Chunks, names: Sequence[str] | None = None
+) -> None:
+    """Writes `count` rows of `images` `[k, H, W, C]` and of the other arrays in each chunk.
+
+    .npz and .mat hold every array, and .npy only the images. A path with no suffix becomes a
+    folder of PNGs, called `names` or numbered.
+    """
+    suffix = _checked_suffix(path, (".npy", ".npz", ".mat", ""))
+    if suffix in (".npy", ""):
+        chunks = ({"images": chunk["images"]} for chunk in chunks)
+    with atomic.staged(path) as staging:
+        if suffix:
+            _WRITERS[suffix](staging, count, _stackable(count, chunks))
+        else:
+            _write_pngs(staging, _file_stems(count, names), chunks)
+
+
+def write_rows(
+    path: str | Path, count: int, chunks: Iterable[np.ndarray], name: str = "measurements"
+) -> None:
+    """Writes one array of `count` rows of any shape. CSV flattens each row."""
+    suffix = _checked_suffix(path, tuple(_WRITERS))
+    with atomic.staged(path) as staging:
+        _WRITERS[suffix](staging, count, _stackable(count, ({name: rows} for rows in chunks)))
+
+
+def write_classes(
+    path: str | Path, class_names: Sequence[str], chunks: Iterable[np.ndarray]
+) -> None:
+    """Writes a CSV of the likeliest class and then the probabilities `[k, classes]`."""
+    _checked_suffix(path, (".csv",))
+    names = [_as_text(str(name)) for name in class_names]
+    with atomic.staged(path) as staging, staging.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(["label", *names])
+        for row in itertools.chain.from_iterable(map(np.asarray, chunks)):
+            label = names[row.argmax()] if np.isfinite(row).all() else ""
+            writer.writerow([label, *(f"{value:.7g}" for value in row)])
+
+
+def _as_text(name: str) -> str:
+    """A leading apostrophe stops a spreadsheet from running a name as a formula."""
+    is_number = re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", name)
+    return f"'{name}" if re.match(r"\s*[-+=@]|[\t\r]", name) and not is_number else name
+
+
+def _checked_suffix(path: str | Path, suffixes: tuple[str, ...]) -> str:
+    target = Path(path)
+    suffix = target.suffix.lower()
+    if suffix not in suffixes:
+        choices = ", ".join(choice or "or none for a folder of PNGs" for choice in suffixes)
+        raise InputError(f"--output={path} needs another suffix. Use {choices}.")
+    if suffix and target.is_dir():
+        raise InputError(f"--output={path} is a folder. Give the name of a file.")
+    if not suffix and target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise InputError(f"--output={path} is a file or holds files. Give a new or empty folder.")
+    if blocker := next((parent for parent in target.parents if parent.is_file()), None):
+        raise InputError(f"--output={path} lies under the file {blocker}. Choose another folder.")
+    return suffix
+
+
+def _stackable(count: int, chunks: Chunks) -> Iterator[dict[str, np.ndarray]]:
+    """The chunks, checked to make arrays of `count` rows in the first chunk's shapes and types."""
+    first: dict[str, np.ndarray] = {}
+    written = 0
+    for chunk in chunks:
+        first = first or {name: np.asarray(values)[:0].copy() for name, values in chunk.items()}
+        arrays = {name: np.ascontiguousarray(chunk[name], first[name].dtype) for name in first}
+        for name, values in arrays.items():
+            if values.shape[1:] != first[name].shape[1:]:
+                raise InputError(
+                    f"The {name} differ in size ({shape_text(first[name].shape[1:])} and "
+                    f"{shape_text(values.shape[1:])}), so one array cannot hold them. "
+                    "Process one size at a time, or give --output a folder for PNGs."
+                )
+        written += len(next(iter(arrays.values())))
+        yield arrays
+    if written != count or not first:
+        raise ValueError(f"Expected {count} rows to write, but got {written}.")
+
+
+def _write_npy_files(path_of: Callable[[str], Path], count: int, chunks: Chunks) -> list[str]:
+    """Appends each array to its own .npy file, and returns their names."""
+    files: dict[str, IO[bytes]] = {}
+    with contextlib.ExitStack() as stack:
+        for chunk in chunks:
+            for name, values in chunk.items():
+                if name not in files:
+                    files[name] = stack.enter_context(path_of(name).open("wb"))
+                    header = np.lib.format.header_data_from_array_1_0(values)
+                    header["shape"] = (int(count), *values.shape[1:])
+                    np.lib.format.write_array_header_1_0(files[name], header)
+                files[name].write(values.tobytes())
+    return list(files)
+
+
+def _write_npy(path: Path, count: int, chunks: Chunks) -> None:
+    _write_npy_files(lambda _: path, count, chunks)
+
+
+def _write_npz(path: Path, count: int, chunks: Chunks) -> None:
+    # A zip takes one member at a time, so the arrays wait beside it in the staging folder.
+    def spool(name: str) -> Path:
+        return path.with_name(f"{name}.npy")
+
+    names = _write_npy_files(spool, count, chunks)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name in names:
+            archive.write(spool(name), spool(name).name)
+            spool(name).unlink()
+
+
+def _write_mat(path: Path, count: int, chunks: Chunks) -> None:
+    import scipy.io
+
+    arrays: dict[str, np.ndarray] = {}
+    start = 0
+    for chunk in chunks:
+        for name, values in chunk.items():
+            if name not in arrays:
+                if (size := count * values[:1].nbytes) > _MAX_MAT_BYTES:
+                    raise InputError(
+                        f"The {name} need {size / 2**30:.1f} GB, past the 2 GB that a .mat file "
+                        "holds. Give --output a .npy or .npz file."
+                    )
+                arrays[name] = np.empty((count, *values.shape[1:]), values.dtype)
+            arrays[name][start : start + len(values)] = values
+        start += len(values)
+    scipy.io.savemat(path, arrays, appendmat=False, oned_as="column")
+
+
+def _write_hdf5(path: Path, count: int, chunks: Chunks) -> None:
+    import h5py
+
+    start = 0
+    with h5py.File(path, "w") as file:
+        for chunk in chunks:
+            for name, values in chunk.items():
+                dataset = file.require_dataset(name, (count, *values.shape[1:]), values.dtype)
+                dataset[start : start + len(values)] = values
+            start += len(values)
+
+
+def _write_csv(path: Path, count: int, chunks: Chunks) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        for chunk in chunks:
+            (values,) = chunk.values()
+            # NumPy prints the fewest digits that read back as the same number.
+            for row in values.astype(np.uint8) if values.dtype == bool else values:
+                file.write(",".join(map(str, np.ravel(row))) + "\n")
+
+
+def _file_stems(count: int, names: Sequence[str] | None) -> Iterator[str]:
+    numbers = (str(index).zfill(max(5, len(str(count - 1)))) for index in range(count))
+    if names is None:
+        return numbers
+    stems = [re.sub(r"[/\\]", "_", name) for name in names]
+    # Class folders often repeat file names, and some file systems ignore case.
+    if len({stem.lower() for stem in stems}) == len(stems):
+        return iter(stems)
+    return (f"{number}_{stem}" for number, stem in zip(numbers, stems, strict=True))
+
+
+def _write_pngs(folder: Path, stems: Iterator[str], chunks: Chunks) -> None:
+    folder.mkdir()
+    images = itertools.chain.from_iterable(np.asarray(chunk["images"]) for chunk in chunks)
+    for stem, image in zip(stems, images, strict=True):
+        channels = image.shape[-1]
+        if channels not in (1, 3):
+            raise InputError(f"A PNG cannot show {channels} channels. Give --output a .npy file.")
+        levels = pixels.from_unit(np.nan_to_num(image), np.uint8)
+        Image.fromarray(levels[..., 0] if channels == 1 else levels).save(folder / f"{stem}.png")
+
+
+_WRITERS: dict[str, Callable[[Path, int, Chunks], None]] = {
+    ".npy": _write_npy,
+    ".npz": _write_npz,
+    ".mat": _write_mat,
+    ".h5": _write_hdf5,
+    ".hdf5": _write_hdf5,
+    ".csv": _write_csv,
+}
