@@ -37,7 +37,8 @@ def read_idx(path: Path, rank: int) -> np.ndarray:
 
 def open_idx(folder: Path) -> Source:
     files = find_idx_files(folder)
-    images, labels, splits = [], [], {}
+    images: list[np.ndarray] = []
+    labels, splits = [], {}
     for split in ("train", "test"):
         if (split, "images") not in files:
             continue

@@ -19,12 +19,15 @@ def read_table(path: Path) -> np.ndarray:
     """The numbers as a 2-D float64 or complex128 array, without header rows or an index column."""
     header: list[str] = []
     rows: list[np.ndarray] = []
+    first_row: list[str] = []
     first_cells: list[str] = []
     has_index = False
     for line, cells in _lines(path):
         if not rows and _is_header(cells):
             header = cells
             continue
+        if len(rows) == 1 and cells[:1] == ["0"] and _heads_an_index(first_row, cells):
+            header, rows, first_cells = first_row, [], []
         if not rows:
             first_row, first_line = cells, line
             # R leaves out the index's name, and pandas leaves it empty.
@@ -62,6 +65,8 @@ def _lines(path: Path) -> Iterator[tuple[int, list[str]]]:
         # Spreadsheets write their errors as #N/A or #DIV/0!, and those rows must not vanish.
         if line.strip(' \t,;"\x1a') and not re.match(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]))", line)
     ]
+    if re.search(r"\d\W*?\n[,;]+\n\W*\d", text):
+        notice(f"{path}: rows of empty cells are skipped, so later rows move up.")
     # Titles and headers hold any punctuation, so the last line decides.
     last = re.sub('"[^"]*"', "", lines[-1][1]).strip(" ") if lines else ""
     delimiter = next((mark for mark in ";\t,|" if mark in last), " ")
@@ -79,6 +84,8 @@ def _lines(path: Path) -> Iterator[tuple[int, list[str]]]:
 def _number(cell: str) -> complex | None:
     # MATLAB writes the imaginary unit as i, and NumPy writes a negative imaginary part as +-.
     cell = re.sub(r"(?<=[\d.])i$", "j", cell).replace("+-", "-").replace("−", "-")
+    if cell.startswith("(") and "j" not in cell:  # A spreadsheet's (5) is not Python's.
+        return None
     try:
         return complex(cell)
     except ValueError:
@@ -118,10 +125,17 @@ def _is_header(cells: list[str]) -> bool:
     return is_title or _counts(names) or not any(re.match(r"[-+−(]?\.?\d", cell) for cell in names)
 
 
+def _heads_an_index(first_row: list[str], second_row: list[str]) -> bool:
+    """Between spaces, the empty name of pandas' index leaves a header that is one cell short."""
+    return len(second_row) == len(first_row) + 1 > 2 and _counts(first_row)
+
+
 def _is_numbered_header(path: Path, cells: list[str], rest: np.ndarray) -> bool:
     """pandas names columns 0, 1, 2... unless it is told otherwise."""
-    if len(cells) < 2 or not len(rest) or not _counts(cells):
+    if not len(rest) or not _counts(cells):
         return False
+    if len(cells) == 1:  # A lone 0 is a value wherever other values are whole too.
+        return cells == ["0"] and not np.any(rest == np.round(rest))
     if not _whole(rest):
         return True
     if cells == ["0", "1"]:

@@ -1,0 +1,157 @@
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.io
+import scipy.sparse
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as hnp
+
+from csgan_tf.data import stored
+from csgan_tf.data.arrays import open_array, read_array
+from csgan_tf.errors import InputError
+
+seeded = settings(derandomize=True, max_examples=12, deadline=None, database=None)
+VALUES = np.random.default_rng(0).normal(size=(4, 5))
+
+
+def save_hdf5(path, values):
+    with h5py.File(path, "w") as file:
+        file["run/y"] = values
+
+
+def save_mat73(path, values):
+    """MATLAB's v7.3: HDF5 with the axes reversed, behind a header of 512 bytes."""
+    with h5py.File(path, "w", userblock_size=512) as file:
+        file["y"] = values.T
+        file["y"].attrs["MATLAB_class"] = np.bytes_("double")
+    with path.open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
+
+
+SAVERS = {
+    "c.npy": np.save,
+    "f.npy": lambda path, x: np.save(path, np.asfortranarray(x)),
+    "a.npz": lambda path, x: np.savez_compressed(path, y=x, m=5, note="text"),
+    "v5.mat": lambda path, x: scipy.io.savemat(path, {"y": x, "note": "text"}),
+    "struct.mat": lambda path, x: scipy.io.savemat(path, {"run": {"y": x, "gain": 2}}),
+    "sparse.mat": lambda path, x: scipy.io.savemat(path, {"y": scipy.sparse.csc_array(x)}),
+    "v73.mat": save_mat73,
+    "a.h5": save_hdf5,
+    "numpy.txt": lambda path, x: np.savetxt(path, x, header="made by numpy"),
+    "tabs.TSV": lambda path, x: np.savetxt(path, x, delimiter="\t", newline="\r\n"),
+    "excel.csv": lambda path, x: np.savetxt(path, x, delimiter=";", encoding="utf-8-sig"),
+    "pandas.csv": lambda path, x: pd.DataFrame(x).to_csv(path),
+    "numbered.csv": lambda path, x: pd.DataFrame(x).to_csv(path, index=False),
+    "spaces.txt": lambda path, x: pd.DataFrame(x).to_csv(path, sep=" "),
+    "named.csv": lambda path, x: pd.DataFrame(x).add_prefix("y").to_csv(path, index=False),
+}
+
+
+@pytest.mark.parametrize("name", SAVERS)
+@seeded
+@given(
+    shape=st.tuples(st.integers(2, 6), st.integers(3, 6)),
+    exponent=st.integers(-20, 20),
+    seed=st.integers(0, 99),
+)
+def test_every_format_gives_back_the_values(tmp_path_factory, name, shape, exponent, seed):
+    values = np.random.default_rng(seed).normal(size=shape) * 10.0**exponent
+    path = tmp_path_factory.mktemp("format") / name
+    SAVERS[name](path, values)
+    np.testing.assert_array_equal(read_array(str(path)), values, strict=True)
+
+
+@pytest.mark.parametrize("name", ["c.npy", "v5.mat", "a.h5", "numpy.txt", "pandas.csv"])
+@pytest.mark.parametrize("values", [VALUES + 1j * VALUES[::-1], (VALUES * 1e4).astype(int)])
+def test_counts_and_complex_values_keep_their_meaning(tmp_path, name, values):
+    SAVERS[name](tmp_path / name, values)
+    np.testing.assert_array_equal(read_array(str(tmp_path / name)), values)
+
+
+@pytest.mark.parametrize("name", ["c.npy", "f.npy", "a.h5"])
+@seeded
+@given(data=st.data(), shape=hnp.array_shapes(max_dims=4, max_side=6))
+def test_streamed_reads_match_numpy_indexing(tmp_path_factory, name, data, shape):
+    dtype = data.draw(st.sampled_from(["u1", ">i2", "f4", "c16"]))
+    values = np.arange(np.prod(shape)).astype(dtype).reshape(shape)
+    axis = data.draw(st.integers(0, len(shape) - 1))
+    indices = np.array(data.draw(st.lists(st.integers(0, shape[axis] - 1), max_size=6)), int)
+    path = tmp_path_factory.mktemp("stream") / name
+    SAVERS[name](path, values)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(stored, "MAX_LOADED_VALUES", 0)
+        patch.setattr(stored, "_MAX_GAP_VALUES", 2)
+        taken = open_array(str(path)).take(indices, axis)
+    np.testing.assert_array_equal(taken, np.moveaxis(values, axis, 0)[indices])
+
+
+def test_several_arrays_are_listed_and_a_name_picks_one(tmp_path):
+    path = tmp_path / "12:30.npz"
+    np.savez(path, A=VALUES, y=VALUES[0])
+    with pytest.raises(InputError, match=r"A \(4x5\), y \(5\)"):
+        read_array(str(path))
+    with pytest.raises(InputError, match="Pick from: A"):
+        read_array(f"{path}:z")
+    np.testing.assert_array_equal(read_array(f"{path}:y"), VALUES[0])
+
+
+def test_pickles_are_never_loaded(tmp_path):
+    np.save(tmp_path / "a.npy", np.array([{}], object))
+    np.savez(tmp_path / "a.npz", a=np.array([{}], object))
+    for name in ("a.npy", "a.npz"):
+        with pytest.raises(InputError, match=r"pickled|no array of numbers"):
+            read_array(str(tmp_path / name))
+
+
+@pytest.mark.parametrize("name", ["c.npy", "a.npz", "v5.mat", "a.h5"])
+@pytest.mark.parametrize("share", [0, 0.3, 0.6])
+def test_a_file_cut_short_is_named(tmp_path, name, share):
+    path = tmp_path / name
+    SAVERS[name](path, VALUES)
+    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * share)])
+    with pytest.raises(InputError, match=name):
+        read_array(str(path))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Run 7, Monday\n\na;b\n1.5;2;\n\n3;4;\n;;\n", [[1.5, 2], [3, 4]]),
+        ('"1.5", "2"\n 3 , 4 \n', [[1.5, 2], [3, 4]]),
+        ("   1.5e+00  -2.0e+00\n  -3.0e+00   4.0e+00\n", [[1.5, -2], [-3, 4]]),
+        ("1+2i,3-4i\n", [[1 + 2j, 3 - 4j]]),
+        ("0,1.5\n1,2.5\n2,3.5\n", [[1.5], [2.5], [3.5]]),
+        ("0\n1.5\n2.5\n", [[1.5], [2.5]]),
+        ("0\n1.5\n0\n", [[0], [1.5], [0]]),
+        ("0,1,2\n7,8,9\n", [[7, 8, 9]]),
+        ("1,2,3\n7,8,9\n", [[1, 2, 3], [7, 8, 9]]),
+        ("row,col\n0,1\n1,0\n2,5\n", [[0, 1], [1, 0], [2, 5]]),
+    ],
+)
+def test_text_as_people_save_it(tmp_path, text, expected):
+    (tmp_path / "a.csv").write_text(text)
+    np.testing.assert_array_equal(read_array(str(tmp_path / "a.csv")), expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1,5;2,5\n3,5;4,5\n", "decimal comma"),
+        ("1,5 2,5\n3,5 4,5\n", "decimal comma"),
+        ("1,5\n2,05\n", "decimal comma"),
+        ("1.5,(2.5)\n", r"'\(2.5\)' on line 1"),
+        ("1,2,3\n4,5\n", "2 values on line 2"),
+        ("1,,3\n4,5,6\n", "empty cell on line 1"),
+        ("NA,2.5,3.5\n4,5,6\n", "'NA' on line 1"),
+        ("1,2\n#N/A,3\n", "'#N/A' on line 2"),
+        ("0,1\n5,6\n", "column names"),
+        ("a,b\n", "no rows"),
+        ("1\0,\x002\0", "UTF-16"),
+    ],
+)
+def test_doubtful_text_is_refused_with_its_cause(tmp_path, text, message):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_array(str(tmp_path / "a.csv"))

@@ -1,0 +1,302 @@
+import logging
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import scipy.io
+import tifffile
+from PIL import Image
+
+from csgan_tf.data import image_set, stored
+from csgan_tf.data.sources import SAMPLE_PATH, DataSpec, open_split
+from csgan_tf.errors import InputError
+
+SPLITS = ("train", "validation", "test")
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng(seed).integers(0, 256, shape, np.uint8)
+
+
+def save(path, pixels, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path, **options)
+    return path
+
+
+def fill(folder, seeds):
+    for seed in seeds:
+        save(folder / f"{seed}.png", noise(4, 4, seed=seed))
+    return folder
+
+
+def opened(path, split="all", **options):
+    return open_split(DataSpec(str(path), **options), split)
+
+
+def everything(path, **options):
+    images = opened(path, **options)
+    return images.read(range(len(images)))
+
+
+def test_the_sample_is_small_credited_and_begins_as_mnist_does():
+    splits = [opened("sample", split) for split in SPLITS]
+    assert [len(split) for split in splits] == [8000, 1000, 1000]
+    assert splits[0].labels[:10].tolist() == [5, 0, 4, 1, 9, 2, 1, 3, 1, 4]
+    assert splits[0].read([0]).sum() * 255 == pytest.approx(27525)
+    assert len(np.unique(np.concatenate([split.digests() for split in splits]))) == 10_000
+    assert SAMPLE_PATH.stat().st_size < 2_000_000
+    with np.load(SAMPLE_PATH) as file:
+        assert "LeCun" in str(file["credit"])
+
+
+def test_idx_validation_is_the_last_sixth_of_train(idx_folder):
+    for split, values in zip(SPLITS, (range(10), [10, 11], range(12, 16)), strict=True):
+        images = opened(idx_folder, split)
+        np.testing.assert_allclose(images.read(range(len(images)))[:, 0, 0, 0] * 255, values, 1e-6)
+        assert images.labels.tolist() == [value % 3 for value in values]
+
+
+def test_a_damaged_idx_file_is_named(idx_folder):
+    path = idx_folder / "train-images-idx3-ubyte.gz"
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(InputError, match="train-images"):
+        opened(idx_folder)
+
+
+def test_files_come_in_natural_order_without_strays(tmp_path):
+    for name in ("10.PNG", "2.bmp", "1.pgm"):
+        save(tmp_path / name, noise(4, 4))
+    for name in (".DS_Store", "._2.bmp", "notes.txt", "Thumbs.db"):
+        (tmp_path / name).write_text("stray")
+    assert opened(tmp_path).names == ["1", "2", "10"]
+
+
+def test_a_zip_or_a_moved_folder_is_the_same_data(tmp_path):
+    folder = fill(tmp_path / "pictures", range(30))
+    archive = shutil.make_archive(tmp_path / "packed", "zip", tmp_path, "pictures")
+    before = [opened(folder, split).fingerprint() for split in SPLITS]
+    moved = folder.rename(tmp_path / "moved")
+    for source in (moved, archive):
+        assert [opened(source, split).fingerprint() for split in SPLITS] == before
+    whole = opened(moved).fingerprint()
+    save(moved / "3.png", noise(4, 4, seed=99))
+    assert opened(moved).fingerprint() != whole
+
+
+def test_added_pictures_never_move_an_old_one_into_test(tmp_path):
+    pictures = noise(400, 4, 4, 1)
+    seen = set()
+    for count in (3, 4, 7, 20, 60, 400):
+        np.save(tmp_path / "x.npy", pictures[:count])
+        train, validation, test = (set(opened(tmp_path / "x.npy", s).digests()) for s in SPLITS)
+        assert train and validation and test
+        assert len(train | validation | test) == len(train) + len(validation) + len(test) == count
+        assert not test & seen
+        seen |= train | validation
+    assert 8 <= len(test) <= 35
+
+
+def test_held_out_splits_are_capped(tmp_path):
+    np.save(tmp_path / "x.npy", noise(25_000, 3, 3, 1))
+    assert [len(opened(tmp_path / "x.npy", split)) for split in SPLITS] == [23_000, 1000, 1000]
+
+
+def test_copies_of_a_picture_share_a_split(tmp_path):
+    np.save(tmp_path / "x.npy", np.tile(noise(40, 4, 4, 1), (2, 1, 1, 1)))
+    train, validation, test = (set(opened(tmp_path / "x.npy", s).digests()) for s in SPLITS)
+    assert not train & (validation | test)
+
+
+def test_split_folders_and_zips_are_not_classes(tmp_path):
+    fill(tmp_path / "set/train/cat", range(5))
+    fill(tmp_path / "set/train/dog", range(5, 10))
+    fill(tmp_path / "loose/test/dog", [10])
+    shutil.make_archive(tmp_path / "set/test", "zip", tmp_path / "loose")
+    train, validation, test = (opened(tmp_path / "set", split) for split in SPLITS)
+    assert train.class_names == validation.class_names == test.class_names == ("cat", "dog")
+    assert test.labels.tolist() == [1]
+    assert len(train) + len(validation) == 10
+    assert train.labels.tolist() == [int(int(name) >= 5) for name in train.names]
+
+
+def test_a_validation_source_is_taken_whole_with_the_training_classes(tmp_path):
+    for seed, name in enumerate("abc"):
+        fill(tmp_path / "train" / name, [seed])
+    save(tmp_path / "other/b/x.png", noise(8, 8))
+    save(tmp_path / "other/c/y.png", noise(8, 8))
+    spec = DataSpec(str(tmp_path / "train"), str(tmp_path / "other"))
+    validation = open_split(spec, "validation")
+    assert len(open_split(spec, "train")) == 3
+    assert validation.labels.tolist() == [1, 2]
+    assert validation.read([0]).shape == (1, 4, 4, 1)
+
+
+def test_an_absent_split_is_refused(tmp_path):
+    fill(tmp_path / "test", range(3))
+    assert len(opened(tmp_path / "test", "test")) == 3
+    with pytest.raises(InputError, match="no train images"):
+        opened(tmp_path, "train")
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("", "holds no PNG"), ("missing", "does not exist"), ("a.zip", "a.zip"), ("a.png", "a.png")],
+)
+def test_a_bad_source_gets_one_line(tmp_path, name, message):
+    if "." in name:
+        (tmp_path / name).write_text("not what its name says")
+    with pytest.raises(InputError, match=message) as error:
+        opened(tmp_path / name)
+    assert "\n" not in str(error.value)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif", "pgm"])
+def test_sixteen_bits_do_not_saturate(tmp_path, suffix):
+    levels = np.array([[0, 300], [4095, 65535]], np.uint16)
+    path = save(tmp_path / f"a.{suffix}", levels)
+    np.testing.assert_allclose(everything(path)[0, ..., 0], levels / 65535, 1e-6)
+
+
+def test_a_range_can_be_given_for_twelve_bit_files(tmp_path):
+    path = save(tmp_path / "a.png", np.array([[0, 4095]], np.uint16))
+    assert everything(path, pixel_range="0,4095").ravel().tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif", "bmp"])
+def test_a_grey_palette_gives_grey_levels(tmp_path, suffix):
+    indices = noise(4, 5)
+    image = Image.fromarray(indices)
+    image.putpalette([255 - level for level in range(256) for _ in range(3)])
+    image.save(tmp_path / f"a.{suffix}")
+    np.testing.assert_allclose(everything(tmp_path)[0], 1 - indices[..., None] / 255, atol=1e-6)
+
+
+def test_clear_pixels_are_black(tmp_path):
+    save(tmp_path / "a.png", np.array([[[255, 51, 0, 255], [255, 255, 255, 0]]], np.uint8))
+    np.testing.assert_allclose(everything(tmp_path)[0, 0], [[1, 0.2, 0], [0, 0, 0]], 1e-6)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+def test_pictures_are_turned_upright(tmp_path, suffix, orientation):
+    a = noise(2, 5)
+    upright = [a, a[:, ::-1], a[::-1, ::-1], a[::-1], a.T, np.rot90(a, -1), a[::-1, ::-1].T]
+    upright.append(np.rot90(a))
+    exif = Image.Exif()
+    exif[0x112] = orientation
+    save(tmp_path / f"a.{suffix}", a, exif=exif)
+    np.testing.assert_allclose(
+        everything(tmp_path)[0, ..., 0], upright[orientation - 1] / 255, 1e-6
+    )
+
+
+def test_scientific_tiffs_keep_their_values(tmp_path):
+    colour = noise(5, 6, 3).astype(np.uint16) * 201
+    planes = np.moveaxis(colour, -1, 0)
+    tifffile.imwrite(tmp_path / "a.tif", planes, photometric="rgb", planarconfig="separate")
+    tifffile.imwrite(tmp_path / "b.tif", colour / 65535, photometric="rgb")
+    tifffile.imwrite(tmp_path / "c.tif", colour, photometric="rgb", compression="lzw")
+    np.testing.assert_allclose(everything(tmp_path), [colour / 65535] * 3, 1e-6)
+
+
+def test_a_tiff_stack_is_not_read_as_its_first_frame(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", noise(7, 5, 6))
+    with pytest.raises(InputError, match="stack"):
+        opened(tmp_path)
+
+
+def test_an_odd_size_is_cropped_not_squashed_and_reported_once(tmp_path, caplog):
+    fill(tmp_path, range(3))
+    wide = np.pad(np.full((8, 8), 51, np.uint8), ((0, 0), (4, 4)), constant_values=255)
+    save(tmp_path / "wide.png", wide)
+    with caplog.at_level(logging.INFO):
+        everything(tmp_path)
+        np.testing.assert_allclose(everything(tmp_path)[3], np.full((4, 4, 1), 0.2), 1e-6)
+    assert caplog.text.count("cropped at the centre") == 1
+
+
+def test_celeba_pictures_get_the_papers_crop(tmp_path):
+    face = np.full((218, 178, 3), 255, np.uint8)
+    face[55:163, 35:143] = noise(108, 108, 3) // 2 + 64
+    save(tmp_path / "000001.png", face)
+    expected = Image.fromarray(face[55:163, 35:143]).resize((64, 64), Image.Resampling.BICUBIC)
+    np.testing.assert_allclose(everything(tmp_path)[0], np.asarray(expected) / 255, atol=0.005)
+
+
+def test_large_pictures_need_a_shape_or_blocks(tmp_path):
+    colour = noise(300, 260, 3)
+    save(tmp_path / "a.bmp", colour)
+    with pytest.raises(InputError, match=r"256x256.*--image_shape.*--blocks"):
+        opened(tmp_path)
+    images = opened(tmp_path, image_shape=(8, 8, 1), blocks=True)
+    grey = np.asarray(Image.fromarray(colour).convert("L"))
+    np.testing.assert_allclose(images.picture(0)[..., 0], grey / 255, atol=0.004)
+    assert images.read([0]).shape == (1, 8, 8, 1)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda x: x,
+        lambda x: x.astype(np.int64),
+        lambda x: x.astype(">f4"),
+        lambda x: x / 255,
+        lambda x: x / 127.5 - 1,
+        lambda x: x.astype(np.uint16) * 257,
+        lambda x: x.transpose(0, 3, 1, 2),
+        np.asfortranarray,
+    ],
+)
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_arrays_in_usual_forms_are_the_same_images(tmp_path, monkeypatch, convert, is_streamed):
+    pictures = noise(6, 5, 7, 3)
+    np.save(tmp_path / "plain.npy", pictures)
+    np.save(tmp_path / "x.npy", convert(pictures))
+    fingerprint = opened(tmp_path / "plain.npy").fingerprint()
+    if is_streamed:
+        monkeypatch.setattr(stored, "MAX_LOADED_VALUES", 0)
+    np.testing.assert_allclose(everything(tmp_path / "x.npy"), pictures / 255, atol=1e-6)
+    assert opened(tmp_path / "x.npy").fingerprint() == fingerprint
+
+
+@pytest.mark.parametrize(("low", "high"), [(-0.2, 0.9), (0, 3), (-2, 2), (0, 4095), (0, np.nan)])
+def test_a_doubtful_range_is_refused(tmp_path, low, high):
+    np.save(tmp_path / "x.npy", np.linspace(low, high, 50).reshape(2, 5, 5))
+    with pytest.raises(InputError, match=r"--pixel_range|NaN"):
+        opened(tmp_path / "x.npy")
+
+
+def test_flat_images_need_their_shape(tmp_path):
+    np.save(tmp_path / "x.npy", noise(3, 20))
+    with pytest.raises(InputError, match="--image_shape"):
+        opened(tmp_path / "x.npy")
+    images = everything(tmp_path / "x.npy", image_shape=(4, 5, 1))
+    np.testing.assert_allclose(images.reshape(3, 20), noise(3, 20) / 255, 1e-6)
+
+
+def test_matlab_stacks_pictures_along_the_last_axis(tmp_path):
+    scipy.io.savemat(tmp_path / "x.mat", {"frames": noise(6, 6, 9)})
+    expected = np.moveaxis(noise(6, 6, 9), -1, 0) / 255
+    np.testing.assert_allclose(everything(tmp_path / "x.mat")[..., 0], expected, 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("labels", "names"),
+    [([10, 2, 10], ("2", "10")), (["b", "a", "b"], ("a", "b")), (np.eye(2)[[1, 0, 1]], ("0", "1"))],
+)
+def test_an_npz_brings_its_labels(tmp_path, labels, names):
+    np.savez(tmp_path / "x.npz", images=noise(3, 5, 5), labels=labels)
+    images = opened(tmp_path / "x.npz")
+    assert (images.labels.tolist(), images.class_names) == ([1, 0, 1], names)
+    assert images.subset([1]).labels.tolist() == [0]
+
+
+def test_threads_read_a_zip_that_outgrows_the_cache(tmp_path, monkeypatch):
+    monkeypatch.setattr(image_set, "_MAX_CACHE_BYTES", 1000)
+    images = opened(shutil.make_archive(tmp_path / "a", "zip", fill(tmp_path / "a", range(20))))
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(images.read, [range(20)] * 6))
+    expected = np.stack([noise(4, 4, 1, seed=seed) for seed in range(20)]) / 255
+    np.testing.assert_allclose(results, [expected] * 6, 1e-6)
