@@ -1,11 +1,12 @@
 """Pictures as grids of blocks, in row-major order, for measuring block by block."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 import tensorflow as tf
 
-Size = int | tf.Tensor
+Size: TypeAlias = int | tf.Tensor
 
 
 def to_blocks(pictures: tf.Tensor, block_shape: Sequence[int]) -> tf.Tensor:
