@@ -1,0 +1,1 @@
+"""Classical recovery methods, for comparison and for use without training."""
