@@ -1,1 +1,40 @@
-"""Compressed sensing with generative priors."""
+"""Compressed sensing with generative priors.
+
+    import csgan_tf
+
+    csgan_tf.train("runs/digits", data="sample")
+    images = csgan_tf.load("runs/digits").reconstruct(y)
+
+Names are imported on first use, so that `--help` does not wait for TensorFlow.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+__all__ = ["Config", "InputError", "build_model", "create_operator", "evaluate", "load", "train"]
+
+if TYPE_CHECKING:
+    from csgan_tf.config import Config
+    from csgan_tf.errors import InputError
+    from csgan_tf.models.registry import build_model
+    from csgan_tf.sensing.registry import create_operator
+    from csgan_tf.workflows.evaluation import evaluate
+    from csgan_tf.workflows.run import load
+    from csgan_tf.workflows.training import train
+
+_MODULES = {
+    "Config": "config",
+    "InputError": "errors",
+    "build_model": "models.registry",
+    "create_operator": "sensing.registry",
+    "evaluate": "workflows.evaluation",
+    "load": "workflows.run",
+    "train": "workflows.training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -66,6 +66,11 @@ class ImageSet:
         return len(self._indices)
 
     @property
+    def has_test_split(self) -> bool:
+        """Whether the source itself names a test split."""
+        return "test" in self._source.splits
+
+    @property
     def names(self) -> list[str] | None:
         """Each image's file name without its suffix, where the source is files."""
         names = self._source.pictures.names

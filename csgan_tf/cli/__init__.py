@@ -1,0 +1,1 @@
+"""Flags, then one library call. Nothing here imports TensorFlow until the flags are read."""

@@ -1,0 +1,31 @@
+"""Names the class of each row of measurements.
+
+    csgan-classify --run_dir=runs/digits --measurements=y.npy --output=classes.csv
+"""
+
+from absl import flags
+
+from csgan_tf.cli import shared_flags
+from csgan_tf.cli.command import Command
+from csgan_tf.config import CLASSIFIERS
+
+COMMAND = Command("classify", __doc__)
+COMMAND.flag(flags.DEFINE_string, "output", None, "A CSV file.", required=True)
+COMMAND.flag(
+    flags.DEFINE_enum, "classifier", "network", CLASSIFIERS, "knn: 50 nearest latents (GAN, VAE)."
+)
+shared_flags.add_run(COMMAND)
+shared_flags.add_reading(COMMAND)
+
+
+def _classify(values: flags.FlagValues) -> None:
+    shared_flags.check_output(COMMAND)
+    run = shared_flags.open_run(COMMAND)
+    from csgan_tf.workflows.files import classify_to_file
+
+    reading = shared_flags.reading(COMMAND)
+    classify_to_file(run, values.measurements, values.output, values.classifier, **reading)
+
+
+def main(argv: list[str] | None = None) -> None:
+    COMMAND.run(_classify, argv)

@@ -1,0 +1,31 @@
+"""Scores a run beside baselines: a table, metrics.json and a picture.
+
+    csgan-evaluate --run_dir=runs/digits --baselines=linear,mixture,tv
+"""
+
+from pathlib import Path
+
+from absl import flags
+
+from csgan_tf.cli import shared_flags
+from csgan_tf.cli.command import Command
+
+COMMAND = Command("evaluate", __doc__)
+COMMAND.flag(flags.DEFINE_string, "output", None, "A folder. Default: evaluation/ in the run.")
+COMMAND.flag(flags.DEFINE_list, "baselines", [], "Such as linear,mixture,tv,perceptron.")
+shared_flags.add_run(COMMAND)
+shared_flags.add_scene(COMMAND)
+COMMAND.flags.set_default("num_images", 1000)
+
+
+def _evaluate(values: flags.FlagValues) -> None:
+    run = shared_flags.open_run(COMMAND)
+    from csgan_tf.workflows.evaluation import evaluate, format_table
+
+    output = values.output or Path(values.run_dir, "evaluation")
+    metrics = evaluate(run, values.baselines, output, **COMMAND.given(shared_flags.SCENE))
+    print(f"{format_table(metrics)}\nPicture: {Path(output, 'reconstructions.png')}")
+
+
+def main(argv: list[str] | None = None) -> None:
+    COMMAND.run(_evaluate, argv)

@@ -1,0 +1,28 @@
+"""Writes a run as a SavedModel that needs only TensorFlow.
+
+    csgan-export --run_dir=runs/digits --export_dir=exports/digits
+"""
+
+from absl import flags
+
+from csgan_tf.cli import shared_flags
+from csgan_tf.cli.command import Command
+from csgan_tf.config import RECOVERIES
+
+COMMAND = Command("export", __doc__)
+COMMAND.flag(flags.DEFINE_string, "export_dir", None, "A new folder.", required=True)
+COMMAND.flag(flags.DEFINE_enum, "recovery", None, RECOVERIES, "Default: the method's most accurate.")
+COMMAND.flag(
+    flags.DEFINE_bool, "versioned", False, "Write the next of 1/, 2/, ... for TensorFlow Serving."
+)
+COMMAND.flag(flags.DEFINE_bool, "xla", False, "Compile the signatures with XLA. Slow on a CPU.")
+shared_flags.add_run(COMMAND)
+
+
+def _export(values: flags.FlagValues) -> None:
+    run = shared_flags.open_run(COMMAND)
+    print(f"Wrote {run.export(values.export_dir, values.recovery, values.versioned, values.xla)}.")
+
+
+def main(argv: list[str] | None = None) -> None:
+    COMMAND.run(_export, argv)

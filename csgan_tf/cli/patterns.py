@@ -1,0 +1,27 @@
+"""Writes an operator's patterns in the order in which an instrument shows them.
+
+    csgan-patterns --operator=hadamard_pairs --image_shape=64,64,1 --output=patterns
+"""
+
+from absl import flags
+
+from csgan_tf.cli import shared_flags
+from csgan_tf.cli.command import Command
+
+COMMAND = Command("patterns", __doc__)
+COMMAND.flag(
+    flags.DEFINE_string, "output", None, ".npy of [m, H, W, C], or a folder for PNGs.", required=True
+)
+shared_flags.add_run_or_operator(COMMAND)
+
+
+def _patterns(values: flags.FlagValues) -> None:
+    shared_flags.check_output(COMMAND)
+    operator = shared_flags.open_operator(COMMAND)
+    from csgan_tf.workflows.files import patterns_to_file
+
+    patterns_to_file(operator, values.output)
+
+
+def main(argv: list[str] | None = None) -> None:
+    COMMAND.run(_patterns, argv)

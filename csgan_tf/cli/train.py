@@ -1,0 +1,38 @@
+"""Trains a prior for an operator. The same command again resumes the run.
+
+    csgan-train --run_dir=runs/digits --data=sample --num_measurements=100
+
+A flag left unset takes its value from --method and --preset (see docs/commands.md).
+"""
+
+import dataclasses
+import os
+
+from absl import flags
+
+from csgan_tf import runtime
+from csgan_tf.cli import shared_flags
+from csgan_tf.cli.command import Command
+from csgan_tf.config import Config
+
+_SETTINGS = [field.name for field in dataclasses.fields(Config)]
+COMMAND = Command("train", __doc__)
+COMMAND.flag(flags.DEFINE_string, "run_dir", None, "The run's folder.", required=True)
+COMMAND.flag(flags.DEFINE_enum, "strategy", "single", runtime.STRATEGIES, "Devices to train on.")
+shared_flags.add_settings(COMMAND, _SETTINGS)
+
+
+def _train(values: flags.FlagValues) -> None:
+    settings = COMMAND.given(_SETTINGS)
+    Config.create(**settings)  # A bad value is refused before TensorFlow loads.
+    # TensorFlow leaves oneDNN off on processors without AVX-512, where it still trains faster.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    runtime.import_quietly()
+    from csgan_tf.workflows.training import train
+
+    if result := train(values.run_dir, values.strategy, **settings):
+        print(f"Validation MSE {result['validation_error']:.6f} at step {result['best_step']}.")
+
+
+def main(argv: list[str] | None = None) -> None:
+    COMMAND.run(_train, argv)

@@ -1,0 +1,1 @@
+"""The Keras models and their training steps."""

@@ -1,0 +1,68 @@
+"""The paper's classifiers on z: LeNet, and a vote of the 50 nearest training latents."""
+
+from collections.abc import Mapping, Sequence
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from csgan_tf.models.state import get_state, set_state
+from csgan_tf.networks.classifiers import lenet
+
+_NEIGHBOURS = 50
+_EPOCHS = 30
+
+
+class LatentClassifier:
+    """Both classifiers, for latents that were found without labels."""
+
+    def __init__(self, latents: np.ndarray, labels: np.ndarray, num_classes: int) -> None:
+        self.latents, self.labels, self.num_classes = latents, labels, num_classes
+        self.network = lenet(latents.shape[1], num_classes)
+        self._mean, self._std = latents.mean(axis=0), latents.std() + 1e-6
+
+    def fit(
+        self,
+        validation: tuple[np.ndarray, np.ndarray],
+        callbacks: Sequence[keras.callbacks.Callback] = (),
+    ) -> None:
+        """Trains LeNet for the paper's 30 epochs and keeps the best on (latents, labels)."""
+        self.network.compile(
+            "adam",
+            keras.losses.SparseCategoricalCrossentropy(from_logits=True),
+            metrics=["accuracy"],
+            jit_compile=False,
+        )
+        keep_best = keras.callbacks.EarlyStopping(
+            "val_accuracy", patience=_EPOCHS, restore_best_weights=True
+        )
+        self.network.fit(
+            self._standardized(self.latents),
+            self.labels,
+            batch_size=64,
+            epochs=_EPOCHS,
+            validation_data=(self._standardized(validation[0]), validation[1]),
+            callbacks=[keep_best, *callbacks],
+            verbose=0,
+        )
+
+    def probabilities(self, z: tf.Tensor, kind: str = "network") -> tf.Tensor:
+        if kind == "network":
+            return tf.nn.softmax(self.network(self._standardized(z)))
+        # |z|² is the same for every candidate, so it is left out of the distance.
+        closeness = 2 * z @ self.latents.T - np.square(self.latents).sum(axis=1)
+        nearest = tf.math.top_k(closeness, min(_NEIGHBOURS, len(self.labels))).indices
+        return tf.reduce_mean(tf.one_hot(tf.gather(self.labels, nearest), self.num_classes), axis=1)
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        weights = get_state({"lenet": self.network.weights})
+        return {"latents": self.latents, "labels": self.labels, **weights}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], num_classes: int) -> "LatentClassifier":
+        classifier = cls(arrays["latents"], arrays["labels"], num_classes)
+        set_state({"lenet": classifier.network.weights}, arrays)
+        return classifier
+
+    def _standardized(self, z: tf.Tensor) -> tf.Tensor:
+        return (z - self._mean) / self._std

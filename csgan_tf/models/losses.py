@@ -1,0 +1,38 @@
+"""Losses, in the forms of the CSGAN authors' released settings (see docs/papers.md)."""
+
+import tensorflow as tf
+
+
+def latent_loss(residual: tf.Tensor, z: tf.Tensor, prior_weight: float) -> tf.Tensor:
+    """Equation 16 with means for its sums, [B]. The 2 puts the residual on the [-1, 1] scale."""
+    misfit = tf.reduce_mean(tf.square(2 * residual), axis=1)
+    return misfit + prior_weight * tf.reduce_mean(tf.square(z), axis=1)
+
+
+def discriminator_loss(real_logits: tf.Tensor, fake_logits: tf.Tensor) -> tf.Tensor:
+    """Equation 17: −mean log D(x) − mean log(1 − D(G(z)))."""
+    return generator_loss(real_logits) + generator_loss(-fake_logits)
+
+
+def generator_loss(fake_logits: tf.Tensor) -> tf.Tensor:
+    """The non-saturating form of equation 18: −mean log D(G(z))."""
+    return tf.reduce_mean(tf.nn.softplus(-fake_logits))
+
+
+def contrastive_loss(z: tf.Tensor, labels: tf.Tensor, margin: float) -> tf.Tensor:
+    """Equation 24 without its weight: pulls a class together and pushes classes `margin` apart."""
+    distances = tf.reduce_sum(tf.square(z[:, None] - z[None]), axis=2)
+    same_class = tf.equal(labels[:, None], labels[None])
+    terms = tf.where(same_class, distances, tf.nn.relu(margin - distances))
+    count = tf.cast(tf.shape(z)[0], tf.float32)
+    return tf.reduce_sum(terms) / tf.maximum(count * (count - 1), 1.0)
+
+
+def kl_from_unit_gaussian(mean: tf.Tensor, log_variance: tf.Tensor) -> tf.Tensor:
+    """KL[N(mean, exp(log_variance)) | N(0, I)] in nats, summed over the last axis."""
+    return 0.5 * tf.reduce_sum(tf.square(mean) + tf.exp(log_variance) - log_variance - 1, axis=-1)
+
+
+def squared_error(estimate: tf.Tensor, images: tf.Tensor) -> tf.Tensor:
+    """Per-pixel MSE of each image, [B]."""
+    return tf.reduce_mean(tf.square(estimate - images), axis=[1, 2, 3])

@@ -1,0 +1,96 @@
+"""Tonolini, Bradshaw and Ialongo, "Compressed Sensing with Variational Auto-Encoders" (poster).
+
+`Vae` is its model and its equation 3. `CsVae` is Remark 1 of the CSGAN paper: the decoder also
+learns from the latents that recovery finds.
+"""
+
+from collections.abc import Sequence
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from csgan_tf.config import Config
+from csgan_tf.models import losses
+from csgan_tf.models.optimizer import FusedAdam, Trapezoid
+from csgan_tf.models.prior import Batch, Generate, Grid, Logs, Prior
+from csgan_tf.models.randomness import Draws
+from csgan_tf.networks.vae import BernoulliDecoder, Encoder, GaussianDecoder
+from csgan_tf.recovery.elbo import recover_by_elbo
+from csgan_tf.recovery.observation import Observation
+from csgan_tf.sensing.operator import Operator
+
+
+def suits_bernoulli(images: np.ndarray) -> bool:
+    """Whether the images are mostly black and white, as digits are and faces are not."""
+    return bool(np.mean((images < 0.1) | (images > 0.9)) > 0.8)
+
+
+class Vae(Prior):
+    recoveries = ("refined", "elbo", "latent")
+
+    def __init__(self, config: Config, operator: Operator, num_classes: int = 0) -> None:
+        super().__init__(config, operator, num_classes)
+        sizes = config.latent_dim, operator.image_shape, config.width
+        self.is_bernoulli = config.decoder != "gaussian"
+        self.encoder = Encoder(*sizes)
+        self.decoder = (BernoulliDecoder if self.is_bernoulli else GaussianDecoder)(*sizes)
+
+    def elbo(self, images: tf.Tensor, noise: tf.Tensor | float = 0.0) -> tf.Tensor:
+        """Equation 1 in nats, [B], from one draw z = mean + std · `noise`."""
+        mean, log_variance = self.encoder(images)
+        z = mean + tf.exp(log_variance / 2) * noise
+        divergence = losses.kl_from_unit_gaussian(mean, log_variance)
+        return self.decoder.log_likelihood(z, images) - divergence
+
+    def sampled_elbo(self, images: tf.Tensor, draws: Draws) -> tf.Tensor:
+        """An unbiased estimate of the bound. A Bernoulli decoder sees each pixel as a coin toss."""
+        count = tf.shape(images)[0]
+        if self.is_bernoulli:
+            images = tf.cast(draws.uniform(count, *images.shape[1:]) < images, tf.float32)
+        return self.elbo(images, draws.normal(count, self.config.latent_dim))
+
+    def learn(self, batch: Batch, draws: Draws) -> Logs:
+        z = self._task_latents(batch["images"], draws)
+        with tf.GradientTape() as tape:
+            elbo = tf.reduce_mean(self.sampled_elbo(batch["images"], draws))
+            loss = -elbo
+            if z is not None:
+                loss -= tf.reduce_mean(self.decoder.log_likelihood(z, batch["images"]))
+        self.minimize("main", loss, tape, self.trainable_variables)
+        return {"loss": loss, "elbo": elbo}
+
+    def frozen_generator(self) -> Generate:
+        return self.decoder
+
+    def networks(self) -> dict[str, Sequence[keras.Variable]]:
+        return super().networks() | {"encoder": self.encoder.weights, "decoder": self.decoder.weights}
+
+    def optimizers(self) -> dict[str, keras.optimizers.Optimizer]:
+        optimizer = FusedAdam(Trapezoid(self.config.learning_rate, self.config.steps))
+        optimizer.build(self.trainable_variables)
+        return {"main": optimizer}
+
+    def _task_latents(self, images: tf.Tensor, draws: Draws) -> tf.Tensor | None:
+        return None
+
+    def _pixel_variance(
+        self, z: tf.Tensor, observation: Observation, generated: tf.Tensor
+    ) -> tf.Tensor:
+        return self.decoder.variance(z)
+
+    def _recover(
+        self, observation: Observation, recovery: str, grid: Grid
+    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        if recovery != "elbo":
+            return super()._recover(observation, recovery, grid)
+        # From a back-projection the same optimisation ends with three times the error.
+        start, generated, z = super()._recover(observation, "latent", grid)
+        weight, steps = self.config.elbo_weight, self.config.search_steps
+        return recover_by_elbo(observation, self.elbo, start, weight, steps), generated, z
+
+
+class CsVae(Vae):
+    def _task_latents(self, images: tf.Tensor, draws: Draws) -> tf.Tensor:
+        start = draws.normal(tf.shape(images)[0], self.config.latent_dim)
+        return self.inner_loop(self.measure(images, draws), start)

@@ -1,0 +1,50 @@
+"""Networks that name a class."""
+
+import math
+
+import keras
+import tensorflow as tf
+
+
+def lenet(latent_dim: int, num_classes: int) -> keras.Sequential:
+    """The paper's classifier: a dense map from z to 28x28, then LeNet. Gives logits."""
+    return keras.Sequential(
+        [
+            keras.Input([latent_dim]),
+            keras.layers.Dense(28 * 28),
+            keras.layers.Reshape([28, 28, 1]),
+            keras.layers.Conv2D(6, 5, padding="same", activation="relu"),
+            keras.layers.MaxPool2D(),
+            keras.layers.Conv2D(16, 5, activation="relu"),
+            keras.layers.MaxPool2D(),
+            keras.layers.Flatten(),
+            keras.layers.Dense(120, activation="relu"),
+            keras.layers.Dense(84, activation="relu"),
+            keras.layers.Dense(num_classes),
+        ]
+    )
+
+
+class JointClassifier(keras.layers.Layer):
+    """A reconstruction and its z -> logits."""
+
+    def __init__(self, image_shape: tuple[int, int, int], latent_dim: int, num_classes: int) -> None:
+        super().__init__()
+        stride = max(2, math.ceil(max(image_shape[:2]) / 16))
+        self.features = keras.Sequential(
+            [
+                keras.Input(image_shape),
+                keras.layers.Conv2D(24, 2 * stride + 1, stride, "same", activation="relu"),
+                keras.layers.MaxPool2D(padding="same"),
+                keras.layers.Conv2D(48, 3, padding="same", activation="relu"),
+                keras.layers.MaxPool2D(padding="same"),
+                keras.layers.Flatten(),
+            ]
+        )
+        self.hidden = keras.layers.Dense(128, activation="relu")
+        self.logits = keras.layers.Dense(num_classes)
+        self(tf.zeros([1, *image_shape]), tf.zeros([1, latent_dim]))
+
+    def call(self, images: tf.Tensor, z: tf.Tensor) -> tf.Tensor:
+        features = tf.concat([self.features(2 * images - 0.5), 0.3 * z], axis=1)
+        return tf.cast(self.logits(self.hidden(features)), tf.float32)

@@ -1,0 +1,184 @@
+"""The DCGAN generator and discriminators. At width 64 they are those of the CSGAN authors' code."""
+
+import math
+from collections.abc import Callable
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+_KERNEL = 5
+_LEVELS = 4
+# Up to this many input pixels, a deconvolution is cheaper as one matrix product.
+_MATMUL_PIXELS = 4
+
+
+def _initializer() -> keras.initializers.Initializer:
+    return keras.initializers.RandomNormal(stddev=0.02)
+
+
+def _batch_norm() -> keras.layers.BatchNormalization:
+    return keras.layers.BatchNormalization(momentum=0.9, epsilon=1e-5)
+
+
+class Generator(keras.layers.Layer):
+    """z [B, k] -> images in [0, 1]: dense to 1/16 size, then four 5x5 stride-2 deconvolutions."""
+
+    def __init__(self, latent_dim: int, image_shape: tuple[int, int, int], width: int) -> None:
+        super().__init__()
+        height, breadth, channels = image_shape
+        self.sizes = [
+            (math.ceil(height / 2**level), math.ceil(breadth / 2**level))
+            for level in range(_LEVELS, -1, -1)
+        ]
+        self.dense = keras.layers.Dense(
+            math.prod(self.sizes[0]) * 8 * width, kernel_initializer=_initializer()
+        )
+        self.deconvolutions = [
+            keras.layers.Conv2DTranspose(
+                filters, _KERNEL, strides=2, padding="same", kernel_initializer=_initializer()
+            )
+            for filters in (4 * width, 2 * width, width, channels)
+        ]
+        self.norms = [_batch_norm() for _ in range(_LEVELS)]
+        self.first_shape = (-1, *self.sizes[0], 8 * width)
+        self(tf.zeros([1, latent_dim]))
+
+    def call(self, z: tf.Tensor, training: bool = False) -> tf.Tensor:
+        x = tf.reshape(self.dense(z), self.first_shape)
+        for norm, layer, size in zip(self.norms, self.deconvolutions, self.sizes[1:], strict=True):
+            x = _crop(layer(tf.nn.relu(norm(x, training=training))), size)
+        return _to_unit_range(x)
+
+    def folded(self) -> Callable[[tf.Tensor], tf.Tensor]:
+        """The inference-mode generator with its weights rearranged once, for use inside a loop.
+
+        Batch norm is folded into the layer before it, the first deconvolution becomes a matrix
+        product, and the last a convolution at half size.
+        """
+        dtype = self.compute_dtype
+        scale, shift = _affine(self.norms[0])
+        pixels = math.prod(self.sizes[0])
+        scale, shift = tf.tile(scale, [pixels]), tf.tile(shift, [pixels])
+        dense_kernel = tf.cast(self.dense.kernel * scale, dtype)
+        dense_bias = tf.cast(self.dense.bias * scale + shift, dtype)
+
+        layers = []
+        for level, layer in enumerate(self.deconvolutions):
+            kernel, bias = tf.convert_to_tensor(layer.kernel), tf.convert_to_tensor(layer.bias)
+            if level + 1 < _LEVELS:
+                scale, shift = _affine(self.norms[level + 1])
+                kernel, bias = kernel * scale[:, None], bias * scale + shift
+                small = math.prod(self.sizes[level]) <= _MATMUL_PIXELS
+                form = _as_matmul if small else _as_deconvolution
+            else:
+                form = _as_convolution
+            sizes = self.sizes[level], self.sizes[level + 1]
+            layers.append(form(tf.cast(kernel, dtype), tf.cast(bias, dtype), *sizes))
+
+        def generate(z: tf.Tensor) -> tf.Tensor:
+            x = tf.nn.bias_add(tf.cast(z, dtype) @ dense_kernel, dense_bias)
+            x = tf.reshape(x, self.first_shape)
+            for layer in layers:
+                x = layer(tf.nn.relu(x))
+            return _to_unit_range(x)
+
+        return generate
+
+
+class Discriminator(keras.layers.Layer):
+    """Images in [0, 1] -> one logit each."""
+
+    def __init__(self, image_shape: tuple[int, int, int], width: int) -> None:
+        super().__init__()
+        self.convolutions = [
+            keras.layers.Conv2D(
+                width * 2**level, size, 2, padding="same", kernel_initializer=_initializer()
+            )
+            for level, size in enumerate((5, 3, 3, 3))
+        ]
+        self.norms = [_batch_norm() for _ in range(_LEVELS - 1)]
+        self.dense = keras.layers.Dense(1, kernel_initializer=_initializer())
+        self(tf.zeros([1, *image_shape]))
+
+    def call(self, images: tf.Tensor, training: bool = False) -> tf.Tensor:
+        x = tf.nn.leaky_relu(self.convolutions[0](2 * images - 1), 0.2)
+        for convolution, norm in zip(self.convolutions[1:], self.norms, strict=True):
+            x = tf.nn.leaky_relu(norm(convolution(x), training=training), 0.2)
+        logits = self.dense(tf.reshape(x, [-1, math.prod(x.shape[1:])]))
+        return tf.cast(logits[:, 0], tf.float32)
+
+
+class MeasurementDiscriminator(keras.layers.Layer):
+    """Measurements -> one logit each: a dense map to 32x32x8, then the image discriminator."""
+
+    _SHAPE = (32, 32, 8)
+
+    def __init__(self, num_measurements: int, width: int) -> None:
+        super().__init__()
+        self.dense = keras.layers.Dense(math.prod(self._SHAPE), kernel_initializer=_initializer())
+        self.discriminator = Discriminator(self._SHAPE, width)
+        self(tf.zeros([1, num_measurements]))
+
+    def call(self, y: tf.Tensor, training: bool = False) -> tf.Tensor:
+        features = tf.reshape(self.dense(y), [-1, *self._SHAPE])
+        return self.discriminator((features + 1) / 2, training=training)
+
+
+Size = tuple[int, int]
+Layer = Callable[[tf.Tensor], tf.Tensor]
+
+
+def _to_unit_range(x: tf.Tensor) -> tf.Tensor:
+    return tf.sigmoid(2 * tf.cast(x, tf.float32))  # (tanh(x) + 1) / 2
+
+
+def _crop(x: tf.Tensor, size: Size) -> tf.Tensor:
+    """Dropping the first row gives what conv2d_transpose gives for an odd output size."""
+    return x[:, size[0] % 2 :, size[1] % 2 :] if size[0] % 2 or size[1] % 2 else x
+
+
+def _affine(norm: keras.layers.BatchNormalization) -> tuple[tf.Tensor, tf.Tensor]:
+    scale = norm.gamma * tf.math.rsqrt(norm.moving_variance + norm.epsilon)
+    return scale, norm.beta - norm.moving_mean * scale
+
+
+def _taps(kernel: tf.Tensor, rows: np.ndarray, columns: np.ndarray) -> tf.Tensor:
+    """kernel[rows][columns] as [in row, in column, in channel, out row, out column, out channel].
+
+    `rows` and `columns` are [in, out] tables of kernel positions; those outside it give zero.
+    """
+    padded = tf.pad(kernel, [[0, 1], [0, 1], [0, 0], [0, 0]])
+    rows, columns = (np.where((at >= 0) & (at < _KERNEL), at, _KERNEL) for at in (rows, columns))
+    taps = tf.gather(tf.gather(padded, rows, axis=0), columns, axis=2)
+    return tf.transpose(taps, [0, 2, 5, 1, 3, 4])
+
+
+def _as_matmul(kernel: tf.Tensor, bias: tf.Tensor, before: Size, after: Size) -> Layer:
+    rows, columns = (
+        np.arange(outputs) + 1 + outputs % 2 - 2 * np.arange(inputs)[:, None]
+        for inputs, outputs in zip(before, after, strict=True)
+    )
+    inputs = math.prod(before) * kernel.shape[3]
+    matrix = tf.reshape(_taps(kernel, rows, columns), [inputs, -1])
+    biases = tf.tile(bias, [math.prod(after)])
+    return lambda x: tf.reshape(
+        tf.nn.bias_add(tf.reshape(x, [-1, inputs]) @ matrix, biases), [-1, *after, kernel.shape[2]]
+    )
+
+
+def _as_deconvolution(kernel: tf.Tensor, bias: tf.Tensor, _: Size, after: Size) -> Layer:
+    def layer(x: tf.Tensor) -> tf.Tensor:
+        shape = [tf.shape(x)[0], *after, kernel.shape[2]]
+        return tf.nn.bias_add(tf.nn.conv2d_transpose(x, kernel, shape, 2), bias)
+
+    return layer
+
+
+def _as_convolution(kernel: tf.Tensor, bias: tf.Tensor, _: Size, after: Size) -> Layer:
+    positions = np.arange(2) + 1 - 2 * np.arange(-1, 2)[:, None]
+    filters = tf.reshape(_taps(kernel, positions, positions), [3, 3, kernel.shape[3], -1])
+    biases = tf.tile(bias, [4])
+    return lambda x: _crop(
+        tf.nn.depth_to_space(tf.nn.bias_add(tf.nn.conv2d(x, filters, 1, "SAME"), biases), 2), after
+    )

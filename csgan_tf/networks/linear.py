@@ -1,0 +1,64 @@
+"""The linear estimate as a layer: the posterior mean of x under a Gaussian fitted to the data."""
+
+import math
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+# Past this many entries of a rank x pixels matrix, the whitened entries are taken as independent.
+_MAX_DENSE_ENTRIES = 2**24
+
+
+class LinearEstimate(keras.layers.Layer):
+    """Works on coefficients: combinations of the whitened residual that are uncorrelated over the
+    data, sorted by falling variance `spectrum`, and that all have the same noise variance.
+    """
+
+    def __init__(
+        self, image_shape: tuple[int, int, int], noise_profile: np.ndarray, learned: bool
+    ) -> None:
+        super().__init__(dtype="float32")
+        self.image_shape = image_shape
+        self.equalizer = noise_profile**-0.5
+        rank, pixels = len(noise_profile), math.prod(image_shape)
+        self.is_dense = rank * pixels <= _MAX_DENSE_ENTRIES
+
+        def weight(name: str, value: np.ndarray, trainable: bool = False) -> keras.Variable:
+            return self.add_weight(
+                name=name,
+                shape=value.shape,
+                initializer=lambda shape, dtype: value.astype(dtype),
+                trainable=trainable,
+            )
+
+        self.mean = weight("mean", np.full(image_shape, 0.3))
+        self.spectrum = weight("spectrum", 0.1 / noise_profile)
+        if self.is_dense:
+            self.basis = weight("basis", np.diag(self.equalizer))
+            # Row i is the image that goes with one standard deviation of coefficient i.
+            self.atoms = weight("atoms", np.zeros((rank, pixels)), learned)
+        self.built = True
+
+    def coefficients(self, residual: tf.Tensor) -> tf.Tensor:
+        return residual @ self.basis if self.is_dense else residual * self.equalizer
+
+    def correction(self, coefficients: tf.Tensor, noise_level: tf.Tensor) -> tf.Tensor:
+        """What the residual says should be added to the image it came from. Needs `is_dense`."""
+        scores = coefficients * tf.sqrt(self.spectrum) / (self.spectrum + noise_level)
+        return tf.reshape(scores @ self.atoms, [-1, *self.image_shape])
+
+    def adapt(self, images: np.ndarray, white: np.ndarray) -> None:
+        """Fits the Gaussian to images [N, H, W, C] and their whitened measurements [N, rank]."""
+        self.mean.assign(images.mean(axis=0))
+        centred = (white - white.mean(axis=0)).astype(np.float64) * self.equalizer
+        if not self.is_dense:
+            self.spectrum.assign(np.mean(np.square(centred), axis=0) + 1e-9)
+            return
+        spectrum, basis = np.linalg.eigh(centred.T @ centred / len(centred))
+        spectrum, basis = np.maximum(spectrum[::-1], 1e-9), basis[:, ::-1]
+        scores = (centred @ basis / np.sqrt(spectrum)).astype(np.float32)
+        deviations = (images - images.mean(axis=0)).reshape(len(images), -1)
+        self.spectrum.assign(spectrum)
+        self.basis.assign(self.equalizer[:, None] * basis)
+        self.atoms.assign(scores.T @ deviations / len(images))

@@ -1,0 +1,122 @@
+"""The parts of the unrolled model: encoder, generator, corrector and noise gauge."""
+
+import math
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+# G draws at most this many rows and columns; detail finer than that is the correctors' work.
+_GENERATOR_SIDE = 36
+_HIDDEN = 256
+
+
+def _scaled(gain: float) -> keras.initializers.Initializer:
+    return keras.initializers.VarianceScaling(gain**2, distribution="untruncated_normal")
+
+
+def _dense(inputs: int, outputs: int, gain: float, relu: bool = False) -> keras.layers.Dense:
+    layer = keras.layers.Dense(outputs, "relu" if relu else None, kernel_initializer=_scaled(gain))
+    layer.build((None, inputs))
+    return layer
+
+
+def _convolution(inputs: int, outputs: int, gain: float) -> keras.layers.Conv2D:
+    layer = keras.layers.Conv2D(outputs, 3, padding="same", kernel_initializer=_scaled(gain))
+    layer.build((None, None, None, inputs))
+    return layer
+
+
+class Encoder(keras.layers.Layer):
+    """Normalised measurements -> a starting z, in place of random restarts."""
+
+    def __init__(self, rank: int, latent_dim: int) -> None:
+        super().__init__()
+        self.first = _dense(rank, _HIDDEN, 1.4, relu=True)
+        self.second = _dense(_HIDDEN, _HIDDEN, 1.0, relu=True)
+        self.last = _dense(_HIDDEN, latent_dim, 0.7)
+        self.built = True
+
+    def call(self, features: tf.Tensor) -> tf.Tensor:
+        hidden = self.first(features)
+        return tf.cast(self.last(hidden + self.second(hidden)), tf.float32)
+
+
+class Generator(keras.layers.Layer):
+    """z -> each pixel's departure from the mean image, and its log variance."""
+
+    def __init__(self, latent_dim: int, image_shape: tuple[int, int, int]) -> None:
+        super().__init__()
+        height, width, channels = self.image_shape = image_shape
+        shrink = math.ceil(math.sqrt(height * width) / _GENERATOR_SIDE)
+        self.drawn_shape = (math.ceil(height / shrink), math.ceil(width / shrink), channels)
+        self.hidden = _dense(latent_dim, _HIDDEN, 1.4, relu=True)
+        self.departure = _dense(_HIDDEN, math.prod(self.drawn_shape), 0.3)
+        self.spread = _dense(latent_dim, math.prod(self.drawn_shape), 0.1)
+        self.built = True
+
+    def call(self, z: tf.Tensor) -> tf.Tensor:
+        return self._as_images(0.25 * self.departure(self.hidden(z)))
+
+    def log_variance(self, z: tf.Tensor) -> tf.Tensor:
+        return self._as_images(self.spread(z)) - 4
+
+    def _as_images(self, rows: tf.Tensor) -> tf.Tensor:
+        images = tf.reshape(tf.cast(rows, tf.float32), [-1, *self.drawn_shape])
+        if self.drawn_shape == self.image_shape:
+            return images
+        return tf.image.resize(images, self.image_shape[:2])
+
+
+class Corrector(keras.layers.Layer):
+    """Convolutions over a picture of any size, folded `fold` x `fold` pixels to a cell.
+
+    Returns two numbers for each pixel and channel, and a memory for the next corrector.
+    """
+
+    FEATURES = 4
+
+    def __init__(self, channels: int, width: int, depth: int, fold: int) -> None:
+        super().__init__()
+        self.fold = fold
+        self.first = _convolution(self.FEATURES * channels * fold**2, width, 1.0)
+        self.middle = [_convolution(width, width, 1.4) for _ in range(depth)]
+        self.last = _convolution(width, 2 * channels * fold**2, 0.05)
+        self.built = True
+
+    def call(self, features: tf.Tensor, memory: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
+        height, width = (size or tf.shape(features)[i] for i, size in enumerate(features.shape[1:3], 1))
+        fits = all(size is not None and size % self.fold == 0 for size in features.shape[1:3])
+        if not fits:
+            padding = [[0, 0], [0, -height % self.fold], [0, -width % self.fold], [0, 0]]
+            features = tf.pad(features, padding)
+        hidden = self.first(tf.nn.space_to_depth(features, self.fold))
+        hidden = tf.nn.relu(hidden if memory is None else hidden + 0.7 * memory)
+        for layer in self.middle:
+            hidden = tf.nn.relu(layer(hidden))
+        update = tf.nn.depth_to_space(tf.cast(self.last(hidden), tf.float32), self.fold)
+        return update if fits else update[:, :height, :width], hidden
+
+
+class NoiseGauge(keras.layers.Layer):
+    """Guesses each row's noise level from how its residual spreads over the coefficients.
+
+    Signal falls along the sorted coefficients and noise does not.
+    """
+
+    _BANDS = 8
+
+    def __init__(self, rank: int, num_clues: int) -> None:
+        super().__init__()
+        bands = np.arange(rank) * self._BANDS // rank == np.arange(self._BANDS)[:, None]
+        self.pooling = (bands / np.maximum(bands.sum(1, keepdims=True), 1)).T.astype(np.float32)
+        self.hidden = _dense(self._BANDS + num_clues, 24, 1.4, relu=True)
+        self.last = _dense(24, 1, 0.1)
+        self.built = True
+
+    def call(self, coefficients: tf.Tensor, clues: tf.Tensor) -> tf.Tensor:
+        """`clues` [B, num_clues] are further variances. Returns the level above the floor, [B, 1]."""
+        bands = tf.square(tf.cast(coefficients, tf.float32)) @ self.pooling
+        energies = tf.stop_gradient(tf.concat([bands, tf.cast(clues, tf.float32)], axis=1))
+        score = self.last(self.hidden(tf.math.log(energies + 1e-9) / 4 + 1.5))
+        return tf.exp(tf.minimum(4 * tf.cast(score, tf.float32) - 8, 2.0))

@@ -1,0 +1,1 @@
+"""From measurements to images, given a prior."""

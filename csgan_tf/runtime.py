@@ -1,0 +1,78 @@
+"""Starting TensorFlow: without its log noise, with GPU memory growth, and choices by device."""
+
+import contextlib
+import logging
+import os
+import sys
+from collections.abc import Iterator
+
+from csgan_tf.errors import InputError
+
+STRATEGIES = ("single", "mirrored", "multi_worker")
+logger = logging.getLogger(__name__)
+
+
+def import_quietly() -> None:
+    """Imports TensorFlow. Its first lines ignore every log setting, so stderr is muted for them."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    with _muted_stderr():
+        import tensorflow as tf
+
+        allow_memory_growth()
+    tf.get_logger().setLevel(logging.ERROR)
+    gpus = tf.config.list_physical_devices("GPU")
+    logger.info("Running on %s.", f"{len(gpus)} GPU" if gpus else "the CPU")
+
+
+def allow_memory_growth() -> None:
+    import tensorflow as tf
+
+    # A program that has already used its GPUs has made this choice for itself.
+    with contextlib.suppress(RuntimeError, ValueError):
+        for gpu in tf.config.list_physical_devices("GPU"):
+            tf.config.experimental.set_memory_growth(gpu, True)
+
+
+def device_choices() -> dict[str, str]:
+    """What `auto` means here. On a CPU, XLA is much slower for these networks."""
+    import tensorflow as tf
+
+    capabilities = [
+        tf.config.experimental.get_device_details(gpu).get("compute_capability", (0, 0))
+        for gpu in tf.config.list_physical_devices("GPU")
+    ]
+    has_bfloat16 = bool(capabilities) and min(capabilities) >= (8, 0)
+    return {
+        "precision": "mixed_bfloat16" if has_bfloat16 else "float32",
+        "xla": "on" if capabilities else "off",
+    }
+
+
+def create_strategy(name: str) -> object:
+    """A tf.distribute strategy. Call it before any other TensorFlow operation."""
+    import tensorflow as tf
+
+    if name == "single":
+        return tf.distribute.get_strategy()
+    if name == "mirrored":
+        devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
+        return tf.distribute.MirroredStrategy([device.name for device in devices])
+    if name != "multi_worker":
+        raise InputError(f"--strategy={name} is unknown; use {', '.join(STRATEGIES)}.")
+    if "TF_CONFIG" not in os.environ:
+        raise InputError("--strategy=multi_worker needs the cluster in TF_CONFIG; see BUILD.md.")
+    return tf.distribute.MultiWorkerMirroredStrategy()
+
+
+@contextlib.contextmanager
+def _muted_stderr() -> Iterator[None]:
+    sys.stderr.flush()
+    saved, null = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(null, 2)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+        os.close(null)

@@ -1,0 +1,106 @@
+"""What looks at a whole file of measurements: `--gain=auto`, and whether it belongs to the run."""
+
+import dataclasses
+import logging
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from csgan_tf.data.measurements import Rows
+from csgan_tf.errors import InputError
+from csgan_tf.models.prior import bright_level
+from csgan_tf.workflows.recoverer import Arrays, Recoverer
+
+logger = logging.getLogger(__name__)
+
+# Bright rows this many times the run's, or under this share of it, point to a wrong gain.
+_TOO_BRIGHT, _TOO_DIM = 3.0, 0.18
+_PROBE_ROWS = 32
+_VERDICT_ROWS = 64
+_SCAN_ROWS = 4096
+_OVERRIDE = "--nocheck reconstructs it as it is."
+
+
+@dataclasses.dataclass(frozen=True)
+class Corrected:
+    """A file's rows as (y − offset) / gain."""
+
+    rows: Rows
+    offset: np.ndarray | float = 0.0
+    gain: float = 1.0
+
+    def read(self, indices: np.ndarray) -> np.ndarray:
+        return ((self.rows.read(indices) - self.offset) / self.gain).astype(np.float32)
+
+    def chunks(self, size: int) -> Iterator[np.ndarray]:
+        for start in range(0, len(self.rows), size):
+            yield self.read(np.arange(start, min(start + size, len(self.rows))))
+
+
+class Calibration:
+    """A file's brightness, set against the run's."""
+
+    def __init__(self, file: Corrected, recoverer: Recoverer) -> None:
+        self.file, self._recoverer = file, recoverer
+        model = recoverer.endpoints.model
+        scale = recoverer.operator.entry_rms / model.operator.entry_rms
+        self._run_bright = scale * float(model.bright_rms)
+        self._run_typical = scale * float(model.typical_rms)
+        powers = [np.mean(np.square(y, dtype=np.float64), axis=1) for y in file.chunks(_SCAN_ROWS)]
+        self._rms = np.sqrt(np.concatenate(powers))
+
+    @property
+    def brightness(self) -> float:
+        """The file's bright rows over the run's."""
+        return bright_level(self._rms) / self._run_bright
+
+    def set_gain_from_bright_rows(self) -> None:
+        if (gain := self.brightness) == 0:
+            raise InputError("--gain=auto found no light in the file. Give --gain a number.")
+        self.file, self._rms = dataclasses.replace(self.file, gain=gain), self._rms / gain
+        logger.info("--gain=auto chose %.4g. Brightness is relative, not absolute.", gain)
+
+    def check_gain(self) -> None:
+        ratio = self.brightness
+        if ratio > _TOO_BRIGHT or (0 < ratio < _TOO_DIM and self._holds_dim_images(ratio)):
+            raise InputError(
+                f"{self.file.rows.label} is {ratio:.3g} times as bright as the run's data, so its "
+                f"gain is probably off. Pass --gain=NUMBER or --gain=auto, and --offset if it has "
+                f"a dark level; {_OVERRIDE}"
+            )
+
+    def checked(self, results: Iterable[Arrays]) -> Iterator[Arrays]:
+        """Passes results on, and stops when most of the lit rows so far are not explained."""
+        lit = self._rms >= max(self._run_typical, bright_level(self._rms)) / 2
+        needed = min(_VERDICT_ROWS, lit.sum())
+        position = seen = failed = 0
+        for result in results:
+            valid = result["valid"].ravel()
+            here = lit[position : position + len(valid)]
+            position += len(valid)
+            seen, failed = seen + here.sum(), failed + (here & ~valid).sum()
+            if seen >= needed and failed > seen / 2:
+                raise InputError(
+                    f"The run cannot explain {self.file.rows.label}: it probably comes from "
+                    "another matrix (--operator), pixel order (--pixel_order in training) or dark "
+                    f"level (--offset); {_OVERRIDE}"
+                )
+            yield result
+
+    def _holds_dim_images(self, ratio: float) -> bool:
+        """Dark rows are noise however they are scaled. Images at a low gain come to fit."""
+        brightest = np.sort(np.argsort(self._rms)[-min(_PROBE_ROWS, 1 + len(self._rms) // 4) :])
+        return bool(self._recoverer.rows(self.file.read(brightest) / ratio)["valid"].mean() > 0.5)
+
+
+def fits_better_transposed(recoverer: Recoverer, square: np.ndarray) -> bool:
+    """Whether a square file's columns look much more like measurements than its rows."""
+    bright = float(recoverer.endpoints.model.bright_rms)
+    misfits = []
+    for rows in (square, square.T):
+        rows = np.concatenate([rows.real, rows.imag], axis=1) if np.iscomplexobj(rows) else rows
+        # The gain is not settled yet, so both readings are brought to the run's brightness.
+        level = bright_level(np.sqrt(np.mean(np.square(rows, dtype=np.float64), axis=1)))
+        probe = rows[:_PROBE_ROWS] * (bright / level if level else 1.0)
+        misfits.append(np.median(recoverer.rows(probe)["misfit"]))
+    return bool(misfits[1] < 0.8 * misfits[0])

@@ -1,0 +1,170 @@
+"""The files of a run. docs/run-format.md describes them. Imports no TensorFlow."""
+
+import contextlib
+import dataclasses
+import json
+import logging
+import shutil
+import zipfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+
+from csgan_tf import atomic
+from csgan_tf.config import FILE_SETTINGS, Config
+from csgan_tf.errors import InputError
+
+FORMAT_VERSION = 1
+_KEPT_CHECKPOINTS = 2
+logger = logging.getLogger(__name__)
+
+Arrays = dict[str, np.ndarray]
+
+
+@dataclasses.dataclass(frozen=True)
+class Description:
+    """What run.json holds."""
+
+    config: Config
+    class_names: tuple[str, ...]
+    # Hashes of the content behind each setting that names a file, so that files may move.
+    fingerprints: dict[str, str]
+
+    def differences(self, other: "Description") -> list[str]:
+        """Each way in which `other` departs from this, as a user would say it."""
+        ours, theirs = (dataclasses.asdict(each.config) for each in (self, other))
+        changed = [
+            f"--{name} is {ours[name]} there and {theirs[name]} here"
+            for name in ours
+            if name not in FILE_SETTINGS and ours[name] != theirs[name]
+        ]
+        return changed + [
+            f"--{name} holds something else than {ours[name]} did"
+            for name in FILE_SETTINGS
+            if self.fingerprints.get(name) != other.fingerprints.get(name)
+        ]
+
+
+class RunDirectory:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self.description_file = self.path / "run.json"
+        self.operator_file = self.path / "operator.npz"
+        self.seen_file = self.path / "training_images.npz"
+        self.best_file = self.path / "best.npz"
+        self.classifier_file = self.path / "classifier.npz"
+        self.result_file = self.path / "result.json"
+        self.tensorboard = self.path / "tensorboard"
+        self._checkpoints = self.path / "checkpoints"
+        self._lock_file = self.path / ".lock"
+
+    def exists(self) -> bool:
+        return self.description_file.exists()
+
+    def description(self) -> Description:
+        if not self.exists():
+            raise InputError(f"There is no run in {self.path}. Check --run_dir, or train one.")
+        with _reading(self.description_file):
+            stored = json.loads(self.description_file.read_bytes())
+            if stored["format_version"] > FORMAT_VERSION:
+                raise InputError(
+                    f"{self.path} has run format {stored['format_version']}, and this csgan_tf "
+                    f"reads up to {FORMAT_VERSION}. Upgrade csgan_tf."
+                )
+            config = Config(**stored["config"])
+            return Description(config, tuple(stored["class_names"]), stored["fingerprints"])
+
+    def describe(self, description: Description) -> None:
+        content = {"format_version": FORMAT_VERSION, **dataclasses.asdict(description)}
+        write_json(self.description_file, content)
+
+    def result(self) -> dict[str, Any]:
+        """What a finished run found, or nothing while it is unfinished."""
+        if not self.result_file.exists():
+            return {}
+        with _reading(self.result_file):
+            return json.loads(self.result_file.read_bytes())
+
+    def check_usable(self) -> None:
+        """Refuses a folder that holds something other than a run, or the beginnings of one."""
+        if self.path.exists() and not self.exists():
+            ours = {self.operator_file, self.seen_file, self._lock_file}
+            entries = self.path.iterdir() if self.path.is_dir() else [self.path]
+            if any(
+                entry not in ours and not entry.name.startswith(atomic.STAGING_PREFIX)
+                for entry in entries
+            ):
+                raise InputError(f"{self.path} is not a run or an empty folder. Change --run_dir.")
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Holds the run for one writer. The system frees the lock when its process dies."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(self._lock_file)
+        try:
+            lock.acquire(timeout=0)
+        except filelock.Timeout:
+            raise InputError(
+                f"Another process is training {self.path}. Wait for it, or change --run_dir."
+            ) from None
+        try:
+            for folder in (self.path, self._checkpoints):
+                for leftover in folder.glob(f"{atomic.STAGING_PREFIX}*"):
+                    shutil.rmtree(leftover)
+            yield
+        finally:
+            lock.release()
+
+    def save_checkpoint(self, step: int, arrays: Mapping[str, np.ndarray]) -> None:
+        newest = self._checkpoints / f"step-{step:09d}.npz"
+        write_arrays(newest, arrays)
+        earlier = [path for path in self._checkpoint_files() if path <= newest]
+        for path in earlier[_KEPT_CHECKPOINTS:]:
+            path.unlink()
+
+    def latest_checkpoint(self) -> Arrays | None:
+        """The newest checkpoint that is whole."""
+        files = self._checkpoint_files()
+        for path in files:
+            try:
+                return read_arrays(path)
+            except InputError:
+                logger.warning("%s is damaged, so the checkpoint before it is used.", path)
+        if files:
+            raise InputError(
+                f"Every checkpoint in {self._checkpoints} is damaged. Restore one from a copy, "
+                "or train in a new --run_dir."
+            )
+        return None
+
+    def _checkpoint_files(self) -> list[Path]:
+        return sorted(self._checkpoints.glob("step-*.npz"), reverse=True)
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    with atomic.staged(path) as staging:
+        np.savez(staging, allow_pickle=False, **arrays)
+
+
+def read_arrays(path: Path) -> Arrays:
+    """Reads every array, which checks its CRC. Nothing in the file is executed."""
+    with _reading(path), path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+        return dict(archive)
+
+
+def write_json(path: Path, content: Any) -> None:
+    with atomic.staged(path) as staging:
+        staging.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (FileNotFoundError, EOFError, zipfile.BadZipFile, LookupError, TypeError, ValueError):
+        raise InputError(f"{path} is missing or damaged. Restore it from a copy.") from None
