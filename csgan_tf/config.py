@@ -171,7 +171,7 @@ _UNROLLED = {
     "search_rate": 0.1,
     "restarts": 1,
     "prior_weight": 10.0,
-    "steps": 5000,
+    "steps": 3000,
     "batch_size": 32,
     "learning_rate": 3e-3,
 }
@@ -199,8 +199,10 @@ _METHOD_VALUES: dict[str, dict[str, Any]] = {
 def _preset_values(config: Config) -> dict[str, Any]:
     values = dict(_METHOD_VALUES[config.method])
     is_gan = config.method in ("csgan", "dcgan")
+    if config.method == "unrolled":
+        values |= _unrolled_values_by_size(config)
     if config.preset == "fast":
-        fast_unrolled = {"stages": 2, "width": 24}
+        fast_unrolled = {"stages": 3, "cg_steps": 3, "inner_steps": 0}
         fast_search = {"restarts": 2, "search_steps": 30}
         values |= fast_unrolled if config.method == "unrolled" else fast_search
     if config.preset == "paper":
@@ -211,6 +213,15 @@ def _preset_values(config: Config) -> dict[str, Any]:
     if is_gan and config.contrastive_weight > 0:
         values |= {"classifier": True, "batch_size": 32}
     return values
+
+
+def _unrolled_values_by_size(config: Config) -> dict[str, Any]:
+    """Photographs gain more from deeper correctors than from more rounds of refinement."""
+    if config.blocks:
+        return {"width": 32, "depth": 1, "stages": 5, "cg_steps": 3, "batch_size": 16}
+    if config.image_shape and math.prod(config.image_shape) > 4096:
+        return {"width": 48, "depth": 1, "stages": 3, "cg_steps": 2, "batch_size": 16, "fold": 4}
+    return {}
 
 
 def _released_gan_settings(config: Config) -> dict[str, Any]:

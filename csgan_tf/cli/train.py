@@ -24,9 +24,10 @@ shared_flags.add_settings(COMMAND, _SETTINGS)
 
 def _train(values: flags.FlagValues) -> None:
     settings = COMMAND.given(_SETTINGS)
-    Config.create(**settings)  # A bad value is refused before TensorFlow loads.
-    # TensorFlow leaves oneDNN off on processors without AVX-512, where it still trains faster.
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    # A bad value is refused here, before TensorFlow loads.
+    if Config.create(**settings).method == "unrolled":
+        # TensorFlow leaves oneDNN off without AVX-512, yet the correctors train faster with it.
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     runtime.import_quietly()
     from csgan_tf.workflows.training import train
 

@@ -36,3 +36,24 @@ def kl_from_unit_gaussian(mean: tf.Tensor, log_variance: tf.Tensor) -> tf.Tensor
 def squared_error(estimate: tf.Tensor, images: tf.Tensor) -> tf.Tensor:
     """Per-pixel MSE of each image, [B]."""
     return tf.reduce_mean(tf.square(estimate - images), axis=[1, 2, 3])
+
+
+def mean_where(values: tf.Tensor, chosen: tf.Tensor) -> tf.Tensor:
+    weights = tf.cast(chosen, tf.float32)
+    return tf.reduce_sum(weights * values) / tf.maximum(tf.reduce_sum(weights), 1.0)
+
+
+def log_error(error: tf.Tensor, noisy: tf.Tensor) -> tf.Tensor:
+    """log MSE of the rows at the noise floor, plus the log errors of the `noisy` rows one by one.
+
+    Pooled, the noisiest rows would drown the rest.
+    """
+    share = tf.reduce_mean(tf.cast(noisy, tf.float32))
+    at_floor = tf.math.log(mean_where(error, ~noisy) + 1e-9)
+    return (1 - share) * at_floor + share * mean_where(tf.math.log(error + 1e-4), noisy)
+
+
+def distance_from_unit_gaussian(z: tf.Tensor) -> tf.Tensor:
+    """The KL divergence from N(0, I) of a Gaussian with the batch's moments."""
+    mean, variance = tf.nn.moments(z, axes=[0])
+    return kl_from_unit_gaussian(mean, tf.math.log(variance + 0.01))

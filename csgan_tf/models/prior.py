@@ -173,7 +173,8 @@ class Prior(keras.Model):
         self, name: str, loss: tf.Tensor, tape: tf.GradientTape, variables: list[keras.Variable]
     ) -> None:
         """One step of the optimizer `name` on a loss that is a mean over this replica's rows."""
-        gradients = tape.gradient(loss, variables, unconnected_gradients="zero")
+        sources = [variable.value for variable in variables]
+        gradients = tape.gradient(loss, sources, unconnected_gradients="zero")
         replicas = tf.distribute.get_strategy().num_replicas_in_sync
         if replicas > 1:
             gradients = [tf.convert_to_tensor(gradient) / replicas for gradient in gradients]

@@ -3,6 +3,7 @@
 y -> encoder -> latent steps -> G(z) -> refinement -> (corrector -> refinement) for each stage.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 import os
@@ -14,8 +15,9 @@ import tensorflow as tf
 from csgan_tf.config import Config
 from csgan_tf.models import losses
 from csgan_tf.models.augmentation import mirrored, shifted
+from csgan_tf.models.noise_range import measure_over_noise_range
 from csgan_tf.models.optimizer import FusedAdam, Trapezoid
-from csgan_tf.models.prior import LOWEST_SNR_DB, UNKNOWN_NOISE, Batch, Generate, Grid, Logs, Prior
+from csgan_tf.models.prior import UNKNOWN_NOISE, Batch, Generate, Grid, Logs, Prior
 from csgan_tf.models.randomness import Draws
 from csgan_tf.networks.classifiers import JointClassifier
 from csgan_tf.networks.dcgan import Discriminator
@@ -25,14 +27,14 @@ from csgan_tf.recovery.latent_search import GradientDescent, descend
 from csgan_tf.recovery.observation import Observation, noise_profile
 from csgan_tf.recovery.refinement import refine
 from csgan_tf.sensing.blocks import to_blocks, to_pictures
-from csgan_tf.sensing.noise import add_noise, noise_std_at_snr
 from csgan_tf.sensing.operator import Operator
 
 X = os.environ.get
-# One row in this many is trained above the noise floor.
-_NOISY_PERIOD = 4
 _GENERATED_WEIGHT = 0.3
 _CLASS_WEIGHT = 0.5
+_RATE_UNIT = 50_000
+_ADAPT_ROUNDS = 12
+_ADAPT_IMAGES = 8000
 _LATENT_MOMENT_WEIGHT = 0.003
 
 
@@ -51,7 +53,7 @@ class Unrolled(Prior):
     def __init__(self, config: Config, operator: Operator, num_classes: int = 0) -> None:
         super().__init__(config, operator, num_classes)
         shape, rank = operator.image_shape, operator.rank
-        self.linear = LinearEstimate(shape, noise_profile(operator), config.learns_from_measurements)
+        self.linear = LinearEstimate(shape, noise_profile(operator))
         self.encoder = Encoder(rank, config.latent_dim)
         self.generator = Generator(config.latent_dim, shape)
         self.correctors = [
@@ -103,7 +105,8 @@ class Unrolled(Prior):
                 clues = [level, _row_mean(variance), _row_mean(overshoot)]
                 level = self._noise_level(stage + 1, observation, coefficients, clues)
             start = mean
-            if own and self.linear.is_dense and (stage == 0 or X("ALL")):
+            if own and self.linear.is_dense:
+                # The data's covariance spreads a residual over the image better than D alone.
                 gate = (0.0 if stage else 0.5) + self.gates[stage]
                 start += gate * self.linear.correction(coefficients, level)
             images = refine(
@@ -127,12 +130,13 @@ class Unrolled(Prior):
         z = self.encoder(coefficients * gain)
         generate = self.frozen_generator()
         weights = 1 / (1 + tf.stop_gradient(observation.noise_variance(level)) / 0.01)
-        weights *= 100 / observation.operator.rank / _pixels_ratio(self)
+        # One step size suits any size of image and any m.
+        weights *= _RATE_UNIT / observation.operator.rank / math.prod(self.operator.image_shape)
 
         def objective(z: tf.Tensor) -> tf.Tensor:
             return tf.reduce_sum(weights * tf.square(observation.residual(generate(z))), axis=1)
 
-        rule = GradientDescent(0.3 * tf.exp(3 * self.log_rates))
+        rule = GradientDescent(tf.exp(3 * self.log_rates))
         return descend(objective, z, rule, self.config.inner_steps).last
 
     def _correct(
@@ -165,54 +169,92 @@ class Unrolled(Prior):
     # Training
 
     def adapt(self, images: np.ndarray | None, measurements: np.ndarray | None = None) -> None:
+        """Fits the linear estimate. Rows of y stand in by their own estimates, round after round."""
         super().adapt(images, measurements)
-        self.linear.adapt(images, self.operator.project(tf.constant(images)).numpy())
+        known = []
+        if images is not None:
+            copies = max(1, _ADAPT_IMAGES // len(images)) if self.config.max_shift else 1
+            known.append(tf.tile(images, [min(copies, 16), 1, 1, 1]))
+        for round_ in range(1 if measurements is None else _ADAPT_ROUNDS):
+            guessed = [] if measurements is None else [self._linear_estimate(measurements)]
+            sample = self._shifted(tf.concat(known + guessed, 0), Draws(self.config.seed, -round_))
+            self.linear.adapt(sample.numpy(), self.operator.project(sample).numpy())
+
+    def _linear_estimate(self, y: np.ndarray) -> tf.Tensor:
+        observation = self.observe(tf.constant(y), UNKNOWN_NOISE)
+        images = self.linear.mean[None]
+        if self.linear.is_dense:
+            coefficients = self.linear.coefficients(observation.residual(images))
+            images += self.linear.correction(coefficients, observation.noise_level)
+        for _ in range(3):
+            images += self.operator.backproject(observation.residual(images))
+            images = tf.clip_by_value(images, 0.0, 1.0)
+        return images
 
     def learn(self, batch: Batch, draws: Draws) -> Logs:
-        images = shifted(batch["images"], self.config.max_shift or 0, draws)
-        grid = (1, 1)
-        if self.config.blocks:
-            shape = self.operator.image_shape
-            grid = images.shape[1] // shape[0], images.shape[2] // shape[1]
-            images = to_blocks(mirrored(images, draws), shape)
-        y, noise_std, noisy = self._measure_at_many_levels(images, grid[0] * grid[1], draws)
-
-        def forward(y: tf.Tensor, noise_std: tf.Tensor) -> _Pass:
-            return self._run(self.observe(y, noise_std), grid, training=True)
-
         with tf.GradientTape() as tape:
-            result = self.with_xla(forward)(y, noise_std)
+            images, grid = self._targets(batch, draws)
+            y, told_noise, noisy = measure_over_noise_range(self, images, math.prod(grid), draws)
+            result = self.with_xla(
+                lambda y, noise_std: self._run(self.observe(y, noise_std), grid, training=True)
+            )(y, told_noise)
+
             error = losses.squared_error(result.images, images)
-            generated_error = losses.squared_error(result.generated, images)
-            loss = _log_error(error, noisy) + _GENERATED_WEIGHT * _log_error(generated_error, noisy)
-            loss += _LATENT_MOMENT_WEIGHT * _distance_from_unit_gaussian(result.z)
-            logs = {"mse": _mean_where(error, ~noisy)}
+            generated_error = losses.squared_error(result.generated, tf.stop_gradient(images))
+            loss = losses.log_error(error, noisy)
+            loss += _GENERATED_WEIGHT * losses.log_error(generated_error, noisy)
+            # Near N(0, I) is where a search under another operator starts and is held.
+            loss += _LATENT_MOMENT_WEIGHT * losses.distance_from_unit_gaussian(result.z)
+            logs = {"mse": losses.mean_where(error, ~noisy)}
             if self.classifier is not None and "labels" in batch:
-                labels = batch["labels"]
-                logits = self.classifier(result.images, result.z)[: tf.shape(labels)[0]]
-                logs["class_loss"] = tf.reduce_mean(
-                    tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
-                )
+                logs["class_loss"] = self._class_loss(result, batch["labels"])
                 loss += _CLASS_WEIGHT * logs["class_loss"]
+            if self.discriminator is not None:
+                logits = self.discriminator(result.images, training=True)
+                loss += self.config.adversarial_weight * losses.generator_loss(logits)
         self.minimize("main", loss, tape, self._recovery_variables)
+        if self.discriminator is not None:
+            logs["discriminator_loss"] = self._teach_discriminator(images, result.images)
         return {"loss": loss, **logs}
 
-    def _measure_at_many_levels(
-        self, images: tf.Tensor, blocks: int, draws: Draws
-    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """y, the noise level that the model is told, and which rows are above the floor."""
-        y = self.operator.forward(images)
-        pictures = tf.shape(y)[0] // blocks
-        turn = tf.range(pictures) + tf.cast(self.optimizer.iterations % _NOISY_PERIOD, tf.int32)
-        noisy = tf.repeat(turn % _NOISY_PERIOD == 0, blocks)
-        loudest = noise_std_at_snr(y, LOWEST_SNR_DB)
-        loudest = tf.maximum(loudest, self.typical_rms * 10 ** (-LOWEST_SNR_DB / 20))
-        quietest = tf.maximum(self.noise_std, loudest / 50)
-        fraction = tf.repeat(draws.uniform(pictures) ** 1.5, blocks)
-        level = tf.maximum(self.noise_std, loudest * (quietest / (loudest + 1e-30)) ** fraction)
-        level = tf.where(noisy, level, self.noise_std)
-        told = tf.where(tf.repeat(draws.uniform(pictures) < 0.3, blocks), level, UNKNOWN_NOISE)
-        return add_noise(y, level, draws.seed()), told, noisy
+    def _targets(self, batch: Batch, draws: Draws) -> tuple[tf.Tensor, Grid]:
+        """The images to measure and recover, clean ones first.
+
+        A row of y gives its own reconstruction, shifted. Part of what A missed then lies where A
+        sees it, and that is how the model learns A's null space.
+        """
+        parts = [batch["images"]] if "images" in batch else []
+        if "measurements" in batch:
+            observation = self.observe(batch["measurements"], UNKNOWN_NOISE)
+            if X("FULL"):
+                parts.append(self._run(observation, (1, 1), training=True).images)
+            else:
+                parts.append(tf.stop_gradient(tf.clip_by_value(self._run(observation, (1, 1)).images,0.,1.)))
+        images = self._shifted(tf.concat(parts, axis=0), draws)
+        if not self.config.blocks:
+            return images, (1, 1)
+        shape = self.operator.image_shape
+        grid = images.shape[1] // shape[0], images.shape[2] // shape[1]
+        return to_blocks(mirrored(images, draws), shape), grid
+
+    def _shifted(self, images: tf.Tensor, draws: Draws) -> tf.Tensor:
+        unset = 2 if self.config.learns_from_measurements else 0
+        return shifted(images, unset if self.config.max_shift is None else self.config.max_shift, draws)
+
+    def _class_loss(self, result: _Pass, labels: tf.Tensor) -> tf.Tensor:
+        assert self.classifier is not None
+        labelled = tf.shape(labels)[0]
+        logits = self.classifier(result.images[:labelled], result.z[:labelled])
+        labels = tf.cast(labels, tf.int32)
+        return tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits))
+
+    def _teach_discriminator(self, real: tf.Tensor, fake: tf.Tensor) -> tf.Tensor:
+        critic = self.discriminator
+        assert critic is not None
+        with tf.GradientTape() as tape:
+            loss = losses.discriminator_loss(critic(real, training=True), critic(fake, training=True))
+        self.minimize("discriminator", loss, tape, critic.trainable_variables)
+        return loss
 
     # Variables
 
@@ -237,7 +279,11 @@ class Unrolled(Prior):
             orthogonalized=[layer.kernel for layer in hidden],
         )
         main.build(self._recovery_variables)
-        return {"main": main}
+        if self.discriminator is None:
+            return {"main": main}
+        critic = FusedAdam(2e-4, beta_1=0.5)
+        critic.build(self.discriminator.trainable_variables)
+        return {"main": main, "discriminator": critic}
 
     @property
     def _recovery_variables(self) -> list[keras.Variable]:
@@ -249,27 +295,5 @@ class Unrolled(Prior):
         return self.add_weight(name=name, shape=(size,), initializer="zeros", autocast=False)
 
 
-def _pixels_ratio(model: Unrolled) -> float:
-    return float(np.prod(model.operator.image_shape)) / 784
-
-
 def _row_mean(images: tf.Tensor) -> tf.Tensor:
     return tf.reduce_mean(images, axis=[1, 2, 3])[:, None]
-
-
-def _mean_where(values: tf.Tensor, chosen: tf.Tensor) -> tf.Tensor:
-    weights = tf.cast(chosen, tf.float32)
-    return tf.reduce_sum(weights * values) / tf.maximum(tf.reduce_sum(weights), 1.0)
-
-
-def _log_error(error: tf.Tensor, noisy: tf.Tensor) -> tf.Tensor:
-    """log MSE at the floor. Noisy rows enter one by one, or the noisiest would drown the rest."""
-    share = tf.reduce_mean(tf.cast(noisy, tf.float32))
-    at_floor = tf.math.log(_mean_where(error, ~noisy) + 1e-9)
-    return (1 - share) * at_floor + share * _mean_where(tf.math.log(error + 1e-4), noisy)
-
-
-def _distance_from_unit_gaussian(z: tf.Tensor) -> tf.Tensor:
-    """Keeps z near N(0, I), where a search under another operator starts and is held."""
-    mean, variance = tf.nn.moments(z, axes=[0])
-    return losses.kl_from_unit_gaussian(mean, tf.math.log(variance + 0.01))

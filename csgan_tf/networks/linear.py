@@ -15,21 +15,19 @@ class LinearEstimate(keras.layers.Layer):
     data, sorted by falling variance `spectrum`, and that all have the same noise variance.
     """
 
-    def __init__(
-        self, image_shape: tuple[int, int, int], noise_profile: np.ndarray, learned: bool
-    ) -> None:
+    def __init__(self, image_shape: tuple[int, int, int], noise_profile: np.ndarray) -> None:
         super().__init__(dtype="float32")
         self.image_shape = image_shape
         self.equalizer = noise_profile**-0.5
         rank, pixels = len(noise_profile), math.prod(image_shape)
         self.is_dense = rank * pixels <= _MAX_DENSE_ENTRIES
 
-        def weight(name: str, value: np.ndarray, trainable: bool = False) -> keras.Variable:
+        def weight(name: str, value: np.ndarray) -> keras.Variable:
             return self.add_weight(
                 name=name,
                 shape=value.shape,
                 initializer=lambda shape, dtype: value.astype(dtype),
-                trainable=trainable,
+                trainable=False,
             )
 
         self.mean = weight("mean", np.full(image_shape, 0.3))
@@ -37,7 +35,7 @@ class LinearEstimate(keras.layers.Layer):
         if self.is_dense:
             self.basis = weight("basis", np.diag(self.equalizer))
             # Row i is the image that goes with one standard deviation of coefficient i.
-            self.atoms = weight("atoms", np.zeros((rank, pixels)), learned)
+            self.atoms = weight("atoms", np.zeros((rank, pixels)))
         self.built = True
 
     def coefficients(self, residual: tf.Tensor) -> tf.Tensor:

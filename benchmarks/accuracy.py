@@ -1,0 +1,125 @@
+"""Trains and scores the cells of docs/results.md through the commands, one at a time.
+
+    python benchmarks/accuracy.py --shared=DIR --fashion=DIR --cells=mnist_100,fashion_100
+
+A cell resumes if it was interrupted. Its figures go to benchmarks/results/CELL.json.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from absl import app, flags
+
+ROOT = Path(__file__).resolve().parents[1]
+RIVALS = "--baselines=linear,mixture,tv"
+
+SHARED = flags.DEFINE_string("shared", None, "Holds data/mnist, data/faces64 and data/natural.")
+FASHION = flags.DEFINE_string(
+    "fashion", "/usr/share/datasets/fashion-mnist", "The IDX files of Fashion-MNIST."
+)
+CELL_NAMES = flags.DEFINE_list("cells", None, "Default: every cell.")
+RUNS = flags.DEFINE_string("runs", "runs/benchmarks", "Where the runs are kept.")
+STAGE = flags.DEFINE_enum("stage", "both", ["train", "evaluate", "both"], "What to do.")
+
+MNIST, FACES = "--data={shared}/data/mnist", "--data={shared}/data/faces64"
+CAMERA = "--operator={shared}/data/camera/phi_0_10_1089.mat --pixel_order=F --image_shape=33,33,1"
+SEARCHED = "--num_images=500"
+
+# Each cell: the flags of train, then those of each evaluation by its name.
+CELLS: dict[str, tuple[str, dict[str, str]]] = {
+    **{
+        f"{name}_{m}": (f"{data} --num_measurements={m}", {"floor": RIVALS})
+        for name, data in (("mnist", MNIST), ("fashion", "--data={fashion}"))
+        for m in (10, 25, 50, 200, 400)
+    },
+    **{
+        f"{name}_100": (
+            f"{data} --num_measurements=100",
+            {"floor": RIVALS} | {f"{db}_db": f"--snr_db={db} --baselines=linear" for db in (40, 20, 10)},
+        )
+        for name, data in (("mnist", MNIST), ("fashion", "--data={fashion}"))
+    },
+    "fast_100": (f"{MNIST} --num_measurements=100 --preset=fast", {"floor": ""}),
+    "mnist_78": (
+        f"{MNIST} --num_measurements=78",
+        {"floor": "--num_images=10000 --baselines=smashed_filter,perceptron"},
+    ),
+    "csgan_100": (f"{MNIST} --num_measurements=100 --method=csgan", {"floor": SEARCHED}),
+    "dcgan_100": (f"{MNIST} --num_measurements=100 --method=dcgan", {"floor": SEARCHED}),
+    "compressed_100": (f"{MNIST} --num_measurements=100 --num_clean=0", {"floor": ""}),
+    **{
+        f"compressed_200_clean_{clean}": (
+            f"{MNIST} --num_measurements=200 --num_clean={clean}",
+            {"floor": ""},
+        )
+        for clean in (0, 100)
+    },
+    **{
+        f"csgan_200_clean_{clean}": (
+            f"{MNIST} --num_measurements=200 --num_clean={clean} --method=csgan",
+            {"floor": SEARCHED},
+        )
+        for clean in (0, 1000)
+    },
+    "contrastive_78": (
+        f"{MNIST} --num_measurements=78 --method=csgan --contrastive_weight=600",
+        {"floor": SEARCHED},
+    ),
+    "dcgan_78": (f"{MNIST} --num_measurements=78 --method=dcgan --classifier", {"floor": SEARCHED}),
+    "vae_78": (f"{MNIST} --num_measurements=78 --method=vae", {"floor": ""}),
+    "csvae_78": (f"{MNIST} --num_measurements=78 --method=csvae", {"floor": ""}),
+    "faces_500": (f"{FACES} --num_measurements=500", {"floor": "--baselines=linear"}),
+    "faces_superresolution": (f"{FACES} --operator=superresolution", {"floor": "--baselines=linear"}),
+    "natural": (
+        f"--data={{shared}}/data/natural/train400.zip --blocks {CAMERA}",
+        {"noiseless": "--data={shared}/data/natural/test --noise_std=0 --baselines=linear"},
+    ),
+}
+
+
+def run_command(name: str, *arguments: str) -> dict[str, float]:
+    """Runs a command to its end. Returns its wall time and peak resident memory."""
+    start = time.perf_counter()
+    process = subprocess.Popen([sys.executable, ROOT / "bin" / f"{name}.py", *arguments])
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{name} failed.")
+    return {
+        "seconds": round(time.perf_counter() - start, 1),
+        "peak_gb": round(usage.ru_maxrss / 2**20, 2),
+    }
+
+
+def run_cell(name: str) -> None:
+    training, evaluations = CELLS[name]
+    run_dir, path = Path(RUNS.value, name), ROOT / "benchmarks" / "results" / f"{name}.json"
+    record = json.loads(path.read_text()) if path.exists() else {}
+
+    def run(command: str, text: str, *more: str) -> dict[str, float]:
+        filled = [word.format(shared=SHARED.value, fashion=FASHION.value) for word in text.split()]
+        return run_command(command, f"--run_dir={run_dir}", *filled, *more)
+
+    if STAGE.value != "evaluate" and not (run_dir / "result.json").exists():
+        resumed = run_dir.exists()
+        cost = run("train", training)
+        steps = json.loads((run_dir / "run.json").read_text())["config"]["steps"]
+        record = {"train": training, "steps": steps, "cost": None if resumed else cost}
+    if STAGE.value != "train":
+        for label, text in evaluations.items():
+            run("evaluate", text, f"--output={run_dir / label}")
+            record[label] = json.loads((run_dir / label / "metrics.json").read_text())
+    path.write_text(json.dumps(record, indent=1) + "\n")
+
+
+def main(_: list[str]) -> None:
+    for name in CELL_NAMES.value or CELLS:
+        run_cell(name)
+
+
+if __name__ == "__main__":
+    flags.mark_flag_as_required("shared")
+    app.run(main)

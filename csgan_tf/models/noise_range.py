@@ -1,0 +1,36 @@
+"""Training measurements from the instrument's noise floor up to the lowest supported SNR."""
+
+import tensorflow as tf
+
+from csgan_tf.models.prior import LOWEST_SNR_DB, UNKNOWN_NOISE, Prior
+from csgan_tf.models.randomness import Draws
+from csgan_tf.sensing.noise import add_noise, noise_std_at_snr
+
+# One picture in this many is above the floor, and the model is told the level of this share.
+_NOISY_PERIOD = 4
+_TOLD_SHARE = 0.3
+# Noise this far below the loudest cannot be told from none.
+_RANGE = 50
+
+
+def measure_over_noise_range(
+    model: Prior, images: tf.Tensor, blocks: int, draws: Draws
+) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """y, the noise_std that the model is told, and which rows are above the floor.
+
+    Each run of `blocks` rows is one picture, and shares its draws.
+    """
+    y = model.operator.forward(images)
+    pictures = tf.shape(y)[0] // blocks
+    turn = tf.range(pictures) + tf.cast(model.optimizer.iterations % _NOISY_PERIOD, tf.int32)
+    noisy = tf.repeat(turn % _NOISY_PERIOD == 0, blocks)
+
+    # A dim image meets the same noise as the bright ones around it.
+    typical = model.typical_rms * 10 ** (-LOWEST_SNR_DB / 20)
+    loudest = tf.maximum(noise_std_at_snr(tf.stop_gradient(y), LOWEST_SNR_DB), typical)
+    ratio = tf.clip_by_value(model.noise_std / (loudest + 1e-30), 1 / _RANGE, 1.0)
+    level = loudest * ratio ** tf.repeat(draws.uniform(pictures) ** 1.5, blocks)
+    level = tf.maximum(tf.where(noisy, level, 0.0), model.noise_std)
+
+    told = tf.repeat(draws.uniform(pictures) < _TOLD_SHARE, blocks)
+    return add_noise(y, level, draws.seed()), tf.where(told, level, UNKNOWN_NOISE), noisy
