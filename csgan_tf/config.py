@@ -75,6 +75,7 @@ class Config:
     stages: int = _setting(0, "unrolled: correctors, each followed by refinement.", least=0)
     depth: int = _setting(0, "unrolled: convolutions between a corrector's first and last.", least=0)
     fold: int = _setting(2, "unrolled: correctors work at 1/fold of the resolution.", least=2)
+    stabilize: bool = _setting(True, "GAN: the two changes that stop narrow networks collapsing.")
     decoder: str = _setting(
         "auto",
         "VAE likelihood. auto is bernoulli for images that are mostly black and white.",
@@ -175,7 +176,15 @@ _UNROLLED = {
     "batch_size": 32,
     "learning_rate": 3e-3,
 }
-_GAN = {"steps": 1500, "batch_size": 32, "inner_steps": 10, "learning_rate": 1e-3}
+_GAN = {
+    "steps": 4000,
+    "batch_size": 32,
+    "learning_rate": 3e-3,
+    "generator_updates": 1,
+    "inner_steps": 10,
+    "restarts": 3,
+    "search_steps": 60,
+}
 _VAE = {
     "width": 500,
     "steps": 20_000,
@@ -237,8 +246,11 @@ def _released_gan_settings(config: Config) -> dict[str, Any]:
         "inner_steps": 40 if config.learns_from_measurements else 20,
         "inner_rate": 1.0,
         "search_rate": 1.0,
+        "search_steps": 100,
+        "restarts": 10,
         "prior_weight": 0.01,
         "generator_updates": 2,
+        "stabilize": False,
     }
     if "fashion" in name:
         values |= {"latent_dim": 100, "search_rate": 0.1}

@@ -36,8 +36,9 @@ class DcGan(Prior):
 
     def __init__(self, config: Config, operator: Operator, num_classes: int = 0) -> None:
         super().__init__(config, operator, num_classes)
-        self.generator = Generator(config.latent_dim, operator.image_shape, config.width)
-        self.critics = {"discriminator": Discriminator(operator.image_shape, config.width)}
+        sizes = operator.image_shape, config.width, config.stabilize
+        self.generator = Generator(config.latent_dim, *sizes)
+        self.critics = {"discriminator": Discriminator(*sizes)}
 
     def learn(self, batch: Batch, draws: Draws) -> Logs:
         games = self._games(batch, draws)
@@ -107,7 +108,7 @@ class CsGan(DcGan):
         super().__init__(config, operator, num_classes)
         if config.learns_from_measurements:
             inputs = operator.rank if config.whiten else operator.num_measurements
-            self.critics["measurement_discriminator"] = MeasurementDiscriminator(inputs, config.width)
+            self.critics["measurement_discriminator"] = MeasurementDiscriminator(inputs, config.width, config.stabilize)
 
     def _games(self, batch: Batch, draws: Draws) -> list[_Game]:
         games = []

@@ -27,7 +27,7 @@ def measure_over_noise_range(
 
     # A dim image meets the same noise as the bright ones around it.
     typical = model.typical_rms * 10 ** (-LOWEST_SNR_DB / 20)
-    loudest = tf.maximum(noise_std_at_snr(tf.stop_gradient(y), LOWEST_SNR_DB), typical)
+    loudest = tf.maximum(noise_std_at_snr(y, LOWEST_SNR_DB), typical)
     ratio = tf.clip_by_value(model.noise_std / (loudest + 1e-30), 1 / _RANGE, 1.0)
     level = loudest * ratio ** tf.repeat(draws.uniform(pictures) ** 1.5, blocks)
     level = tf.maximum(tf.where(noisy, level, 0.0), model.noise_std)

@@ -6,7 +6,6 @@ y -> encoder -> latent steps -> G(z) -> refinement -> (corrector -> refinement) 
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
-import os
 
 import keras
 import numpy as np
@@ -29,10 +28,10 @@ from csgan_tf.recovery.refinement import refine
 from csgan_tf.sensing.blocks import to_blocks, to_pictures
 from csgan_tf.sensing.operator import Operator
 
-X = os.environ.get
 _GENERATED_WEIGHT = 0.3
 _CLASS_WEIGHT = 0.5
 _RATE_UNIT = 50_000
+_LOG_VARIANCE_RANGE = -14.0, 1.0
 _ADAPT_ROUNDS = 12
 _ADAPT_IMAGES = 8000
 _LATENT_MOMENT_WEIGHT = 0.003
@@ -64,7 +63,7 @@ class Unrolled(Prior):
         self.gates = self._learned("gates", config.stages + 1)
         if config.classifier and num_classes:
             self.classifier = JointClassifier(shape, config.latent_dim, num_classes)
-        self.discriminator = Discriminator(shape, 16) if config.adversarial_weight else None
+        self.discriminator = Discriminator(shape, 16, True) if config.adversarial_weight else None
 
     # Recovery
 
@@ -98,6 +97,7 @@ class Unrolled(Prior):
                 mean, log_variance, memory = self._correct(
                     stage - 1, (images, mean, log_variance, guide), memory, grid
                 )
+            log_variance = tf.clip_by_value(log_variance, *_LOG_VARIANCE_RANGE)
             variance = tf.exp(log_variance)
             if own:
                 coefficients = self.linear.coefficients(observation.residual(mean))
@@ -136,7 +136,7 @@ class Unrolled(Prior):
         def objective(z: tf.Tensor) -> tf.Tensor:
             return tf.reduce_sum(weights * tf.square(observation.residual(generate(z))), axis=1)
 
-        rule = GradientDescent(tf.exp(3 * self.log_rates))
+        rule = GradientDescent(tf.exp(self.log_rates), longest=0.5)
         return descend(objective, z, rule, self.config.inner_steps).last
 
     def _correct(
@@ -153,7 +153,7 @@ class Unrolled(Prior):
             update = to_blocks(update, self.operator.image_shape)
         step, log_factor = tf.split(update, 2, axis=3)
         mean = tf.clip_by_value(images + 0.5 * step, 0.0, 1.0)
-        return mean, tf.clip_by_value(log_variance + 3 * log_factor, -14.0, 1.0), memory
+        return mean, log_variance + 3 * log_factor, memory
 
     def _noise_level(
         self, index: int, observation: Observation, coefficients: tf.Tensor, clues: list[tf.Tensor]
@@ -192,15 +192,15 @@ class Unrolled(Prior):
         return images
 
     def learn(self, batch: Batch, draws: Draws) -> Logs:
+        images, grid = self._targets(batch, draws)
+        y, told_noise, noisy = measure_over_noise_range(self, images, math.prod(grid), draws)
         with tf.GradientTape() as tape:
-            images, grid = self._targets(batch, draws)
-            y, told_noise, noisy = measure_over_noise_range(self, images, math.prod(grid), draws)
             result = self.with_xla(
                 lambda y, noise_std: self._run(self.observe(y, noise_std), grid, training=True)
             )(y, told_noise)
 
             error = losses.squared_error(result.images, images)
-            generated_error = losses.squared_error(result.generated, tf.stop_gradient(images))
+            generated_error = losses.squared_error(result.generated, images)
             loss = losses.log_error(error, noisy)
             loss += _GENERATED_WEIGHT * losses.log_error(generated_error, noisy)
             # Near N(0, I) is where a search under another operator starts and is held.
@@ -226,10 +226,8 @@ class Unrolled(Prior):
         parts = [batch["images"]] if "images" in batch else []
         if "measurements" in batch:
             observation = self.observe(batch["measurements"], UNKNOWN_NOISE)
-            if X("FULL"):
-                parts.append(self._run(observation, (1, 1), training=True).images)
-            else:
-                parts.append(tf.stop_gradient(tf.clip_by_value(self._run(observation, (1, 1)).images,0.,1.)))
+            estimate = self._run(observation, (1, 1)).images
+            parts.append(tf.clip_by_value(estimate, 0.0, 1.0))
         images = self._shifted(tf.concat(parts, axis=0), draws)
         if not self.config.blocks:
             return images, (1, 1)

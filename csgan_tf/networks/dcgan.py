@@ -9,12 +9,13 @@ import tensorflow as tf
 
 _KERNEL = 5
 _LEVELS = 4
-# Up to this many input pixels, a deconvolution is cheaper as one matrix product.
-_MATMUL_PIXELS = 4
+# With this few input pixels or entries, a deconvolution is quicker as one matrix product.
+_MATMUL_PIXELS, _MATMUL_ENTRIES = 4, 2**19
 
 
-def _initializer() -> keras.initializers.Initializer:
-    return keras.initializers.RandomNormal(stddev=0.02)
+def _initializer(stabilized: bool, gain: float = 1.0) -> keras.initializers.Initializer:
+    """DCGAN's small weights suit wide layers. Narrow ones need more to reach black and white."""
+    return keras.initializers.RandomNormal(stddev=0.06 * gain if stabilized else 0.02)
 
 
 def _batch_norm() -> keras.layers.BatchNormalization:
@@ -24,7 +25,9 @@ def _batch_norm() -> keras.layers.BatchNormalization:
 class Generator(keras.layers.Layer):
     """z [B, k] -> images in [0, 1]: dense to 1/16 size, then four 5x5 stride-2 deconvolutions."""
 
-    def __init__(self, latent_dim: int, image_shape: tuple[int, int, int], width: int) -> None:
+    def __init__(
+        self, latent_dim: int, image_shape: tuple[int, int, int], width: int, stabilized: bool
+    ) -> None:
         super().__init__()
         height, breadth, channels = image_shape
         self.sizes = [
@@ -32,13 +35,13 @@ class Generator(keras.layers.Layer):
             for level in range(_LEVELS, -1, -1)
         ]
         self.dense = keras.layers.Dense(
-            math.prod(self.sizes[0]) * 8 * width, kernel_initializer=_initializer()
+            math.prod(self.sizes[0]) * 8 * width, kernel_initializer=_initializer(stabilized)
         )
         self.deconvolutions = [
             keras.layers.Conv2DTranspose(
-                filters, _KERNEL, strides=2, padding="same", kernel_initializer=_initializer()
+                filters, _KERNEL, strides=2, padding="same", kernel_initializer=_initializer(stabilized, gain)
             )
-            for filters in (4 * width, 2 * width, width, channels)
+            for filters, gain in ((4 * width, 1), (2 * width, 1), (width, 1), (channels, 4))
         ]
         self.norms = [_batch_norm() for _ in range(_LEVELS)]
         self.first_shape = (-1, *self.sizes[0], 8 * width)
@@ -53,8 +56,8 @@ class Generator(keras.layers.Layer):
     def folded(self) -> Callable[[tf.Tensor], tf.Tensor]:
         """The inference-mode generator with its weights rearranged once, for use inside a loop.
 
-        Batch norm is folded into the layer before it, the first deconvolution becomes a matrix
-        product, and the last a convolution at half size.
+        Batch norm is folded into the layer before it, the smallest deconvolutions become matrix
+        products, and the last a convolution at half size.
         """
         dtype = self.compute_dtype
         scale, shift = _affine(self.norms[0])
@@ -69,7 +72,9 @@ class Generator(keras.layers.Layer):
             if level + 1 < _LEVELS:
                 scale, shift = _affine(self.norms[level + 1])
                 kernel, bias = kernel * scale[:, None], bias * scale + shift
-                small = math.prod(self.sizes[level]) <= _MATMUL_PIXELS
+                before, after = (math.prod(size) for size in self.sizes[level : level + 2])
+                entries = before * after * kernel.shape[2] * kernel.shape[3]
+                small = before <= _MATMUL_PIXELS or entries <= _MATMUL_ENTRIES
                 form = _as_matmul if small else _as_deconvolution
             else:
                 form = _as_convolution
@@ -87,26 +92,34 @@ class Generator(keras.layers.Layer):
 
 
 class Discriminator(keras.layers.Layer):
-    """Images in [0, 1] -> one logit each."""
+    """Images in [0, 1] -> one logit each.
 
-    def __init__(self, image_shape: tuple[int, int, int], width: int) -> None:
+    `stabilized` also shows it each feature's spread over the batch. Without that, a narrow
+    generator collapses to a single image.
+    """
+
+    def __init__(self, image_shape: tuple[int, int, int], width: int, stabilized: bool) -> None:
         super().__init__()
+        self.sees_spread = stabilized
         self.convolutions = [
             keras.layers.Conv2D(
-                width * 2**level, size, 2, padding="same", kernel_initializer=_initializer()
+                width * 2**level, size, 2, padding="same", kernel_initializer=_initializer(stabilized)
             )
             for level, size in enumerate((5, 3, 3, 3))
         ]
         self.norms = [_batch_norm() for _ in range(_LEVELS - 1)]
-        self.dense = keras.layers.Dense(1, kernel_initializer=_initializer())
+        self.dense = keras.layers.Dense(1, kernel_initializer=_initializer(stabilized))
         self(tf.zeros([1, *image_shape]))
 
     def call(self, images: tf.Tensor, training: bool = False) -> tf.Tensor:
         x = tf.nn.leaky_relu(self.convolutions[0](2 * images - 1), 0.2)
         for convolution, norm in zip(self.convolutions[1:], self.norms, strict=True):
             x = tf.nn.leaky_relu(norm(convolution(x), training=training), 0.2)
-        logits = self.dense(tf.reshape(x, [-1, math.prod(x.shape[1:])]))
-        return tf.cast(logits[:, 0], tf.float32)
+        x = tf.reshape(x, [-1, math.prod(x.shape[1:])])
+        if self.sees_spread:
+            spread = tf.sqrt(tf.math.reduce_variance(x, axis=0) + 1e-6)
+            x = tf.concat([x, tf.broadcast_to(spread, tf.shape(x))], axis=1)
+        return tf.cast(self.dense(x)[:, 0], tf.float32)
 
 
 class MeasurementDiscriminator(keras.layers.Layer):
@@ -114,10 +127,10 @@ class MeasurementDiscriminator(keras.layers.Layer):
 
     _SHAPE = (32, 32, 8)
 
-    def __init__(self, num_measurements: int, width: int) -> None:
+    def __init__(self, num_measurements: int, width: int, stabilized: bool) -> None:
         super().__init__()
-        self.dense = keras.layers.Dense(math.prod(self._SHAPE), kernel_initializer=_initializer())
-        self.discriminator = Discriminator(self._SHAPE, width)
+        self.dense = keras.layers.Dense(math.prod(self._SHAPE), kernel_initializer=_initializer(stabilized))
+        self.discriminator = Discriminator(self._SHAPE, width, stabilized)
         self(tf.zeros([1, num_measurements]))
 
     def call(self, y: tf.Tensor, training: bool = False) -> tf.Tensor:

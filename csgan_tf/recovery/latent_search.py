@@ -45,6 +45,7 @@ class Adam:
 @dataclasses.dataclass(frozen=True)
 class GradientDescent:
     rates: tf.Tensor  # one for each step; they may be learned
+    longest: float  # a soft limit on the rms of a step, which keeps a steep G from diverging
 
     def start(self, z: tf.Tensor) -> Moments:
         return ()
@@ -52,7 +53,9 @@ class GradientDescent:
     def step(
         self, index: tf.Tensor, z: tf.Tensor, gradient: tf.Tensor, moments: Moments
     ) -> tuple[tf.Tensor, Moments]:
-        return z - tf.gather(self.rates, index) * gradient, ()
+        step = tf.gather(self.rates, index) * gradient
+        excess = tf.reduce_mean(tf.square(step), axis=1, keepdims=True) / self.longest**2
+        return z - step * tf.math.rsqrt(1 + excess), ()
 
 
 class Found(NamedTuple):

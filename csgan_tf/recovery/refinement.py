@@ -30,7 +30,7 @@ def refine(
         return mean
 
     def posterior_mean(
-        white: tf.Tensor, mean: tf.Tensor, variance: tf.Tensor, noise_variance: tf.Tensor
+        mean: tf.Tensor, variance: tf.Tensor, noise_variance: tf.Tensor
     ) -> tuple[tf.Tensor, Callable]:
         residual = white - operator.project(mean)
         dual, direction = _solve(operator, variance, noise_variance, residual, steps)
@@ -39,13 +39,13 @@ def refine(
             pulled = operator.project(variance * upstream)
             adjoint, explained = _solve(operator, variance, noise_variance, pulled, steps)
             for_mean = upstream - explained
-            return adjoint, for_mean, direction * for_mean, -dual * adjoint
+            return for_mean, direction * for_mean, -dual * adjoint
 
         return mean + variance * direction, gradients
 
     if training:
-        return tf.custom_gradient(posterior_mean)(white, mean, variance, noise_variance)
-    return posterior_mean(white, mean, variance, noise_variance)[0]
+        return tf.custom_gradient(posterior_mean)(mean, variance, noise_variance)
+    return posterior_mean(mean, variance, noise_variance)[0]
 
 
 def _solve(
