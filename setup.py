@@ -23,7 +23,13 @@ setup(
     package_data={"csgan_tf": ["py.typed"], "csgan_tf.data": ["sample.npz"]},
     install_requires=requirements("requirements.txt"),
     extras_require={
-        "test": ["cvxpy>=1.5", "hypothesis>=6.100", "pandas>=2.2", "pytest>=8", "pytest-xdist>=3.6"],
+        "test": [
+            "cvxpy>=1.5",
+            "hypothesis>=6.100",
+            "pandas>=2.2",
+            "pytest>=8",
+            "pytest-xdist>=3.6",
+        ],
         "lint": ["mypy>=2.5,<2.6", "ruff>=0.17,<0.18"],
         "gpu": ["tensorflow[and-cuda]"],
     },

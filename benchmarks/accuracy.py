@@ -24,10 +24,12 @@ FASHION = flags.DEFINE_string(
 CELL_NAMES = flags.DEFINE_list("cells", None, "Default: every cell.")
 RUNS = flags.DEFINE_string("runs", "runs/benchmarks", "Where the runs are kept.")
 STAGE = flags.DEFINE_enum("stage", "both", ["train", "evaluate", "both"], "What to do.")
+TIMED = flags.DEFINE_bool("timed", True, "Record time and memory. Needs an idle machine.")
 
 MNIST, FACES = "--data={shared}/data/mnist", "--data={shared}/data/faces64"
 CAMERA = "--operator={shared}/data/camera/phi_0_10_1089.mat --pixel_order=F --image_shape=33,33,1"
-SEARCHED = "--num_images=500"
+# Cells that are not held to the default length.
+SHORT, SHORT_GAN = "--steps=600", "--steps=2000"
 
 # Each cell: the flags of train, then those of each evaluation by its name.
 CELLS: dict[str, tuple[str, dict[str, str]]] = {
@@ -39,7 +41,8 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
     **{
         f"{name}_100": (
             f"{data} --num_measurements=100",
-            {"floor": RIVALS} | {f"{db}_db": f"--snr_db={db} --baselines=linear" for db in (40, 20, 10)},
+            {"floor": RIVALS}
+            | {f"{db}_db": f"--snr_db={db} --baselines=linear" for db in (40, 20, 10)},
         )
         for name, data in (("mnist", MNIST), ("fashion", "--data={fashion}"))
     },
@@ -48,32 +51,38 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
         f"{MNIST} --num_measurements=78",
         {"floor": "--num_images=10000 --baselines=smashed_filter,perceptron"},
     ),
-    "csgan_100": (f"{MNIST} --num_measurements=100 --method=csgan", {"floor": SEARCHED}),
-    "dcgan_100": (f"{MNIST} --num_measurements=100 --method=dcgan", {"floor": SEARCHED}),
-    "compressed_100": (f"{MNIST} --num_measurements=100 --num_clean=0", {"floor": ""}),
+    "csgan_100": (f"{MNIST} --num_measurements=100 --method=csgan", {"floor": ""}),
+    "dcgan_100": (f"{MNIST} --num_measurements=100 --method=dcgan", {"floor": ""}),
+    "compressed_100": (f"{MNIST} --num_measurements=100 --num_clean=0 {SHORT}", {"floor": ""}),
     **{
         f"compressed_200_clean_{clean}": (
-            f"{MNIST} --num_measurements=200 --num_clean={clean}",
+            f"{MNIST} --num_measurements=200 --num_clean={clean} {SHORT}",
             {"floor": ""},
         )
         for clean in (0, 100)
     },
     **{
         f"csgan_200_clean_{clean}": (
-            f"{MNIST} --num_measurements=200 --num_clean={clean} --method=csgan",
-            {"floor": SEARCHED},
+            f"{MNIST} --num_measurements=200 --num_clean={clean} --method=csgan {SHORT_GAN}",
+            {"floor": ""},
         )
         for clean in (0, 1000)
     },
     "contrastive_78": (
-        f"{MNIST} --num_measurements=78 --method=csgan --contrastive_weight=600",
-        {"floor": SEARCHED},
+        f"{MNIST} --num_measurements=78 --method=csgan --contrastive_weight=600 {SHORT_GAN}",
+        {"floor": ""},
     ),
-    "dcgan_78": (f"{MNIST} --num_measurements=78 --method=dcgan --classifier", {"floor": SEARCHED}),
+    "dcgan_78": (
+        f"{MNIST} --num_measurements=78 --method=dcgan --classifier {SHORT_GAN}",
+        {"floor": ""},
+    ),
     "vae_78": (f"{MNIST} --num_measurements=78 --method=vae", {"floor": ""}),
     "csvae_78": (f"{MNIST} --num_measurements=78 --method=csvae", {"floor": ""}),
     "faces_500": (f"{FACES} --num_measurements=500", {"floor": "--baselines=linear"}),
-    "faces_superresolution": (f"{FACES} --operator=superresolution", {"floor": "--baselines=linear"}),
+    "faces_superresolution": (
+        f"{FACES} --operator=superresolution",
+        {"floor": "--baselines=linear"},
+    ),
     "natural": (
         f"--data={{shared}}/data/natural/train400.zip --blocks {CAMERA}",
         {"noiseless": "--data={shared}/data/natural/test --noise_std=0 --baselines=linear"},
@@ -104,10 +113,10 @@ def run_cell(name: str) -> None:
         return run_command(command, f"--run_dir={run_dir}", *filled, *more)
 
     if STAGE.value != "evaluate" and not (run_dir / "result.json").exists():
-        resumed = run_dir.exists()
+        timed = TIMED.value and not run_dir.exists()
         cost = run("train", training)
         steps = json.loads((run_dir / "run.json").read_text())["config"]["steps"]
-        record = {"train": training, "steps": steps, "cost": None if resumed else cost}
+        record = {"train": training, "steps": steps, "cost": cost if timed else None}
     if STAGE.value != "train":
         for label, text in evaluations.items():
             run("evaluate", text, f"--output={run_dir / label}")

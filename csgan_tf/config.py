@@ -73,7 +73,9 @@ class Config:
         8, "Channels of the correctors or of a GAN's outer layers; a VAE's hidden units.", least=1
     )
     stages: int = _setting(0, "unrolled: correctors, each followed by refinement.", least=0)
-    depth: int = _setting(0, "unrolled: convolutions between a corrector's first and last.", least=0)
+    depth: int = _setting(
+        0, "unrolled: convolutions between a corrector's first and last.", least=0
+    )
     fold: int = _setting(2, "unrolled: correctors work at 1/fold of the resolution.", least=2)
     stabilize: bool = _setting(True, "GAN: the two changes that stop narrow networks collapsing.")
     decoder: str = _setting(
@@ -177,21 +179,17 @@ _UNROLLED = {
     "learning_rate": 3e-3,
 }
 _GAN = {
-    "steps": 4000,
+    "steps": 5000,
     "batch_size": 32,
     "learning_rate": 3e-3,
     "generator_updates": 1,
     "inner_steps": 10,
-    "restarts": 3,
-    "search_steps": 60,
 }
 _VAE = {
     "width": 500,
-    "steps": 20_000,
+    "steps": 15_000,
     "batch_size": 100,
     "learning_rate": 3e-3,
-    "inner_steps": 5,
-    "inner_rate": 0.1,
     "search_rate": 0.1,
     "restarts": 3,
     "prior_weight": 5.0,
@@ -201,7 +199,7 @@ _METHOD_VALUES: dict[str, dict[str, Any]] = {
     "csgan": _GAN,
     "dcgan": _GAN,
     "vae": _VAE,
-    "csvae": {**_VAE, "steps": 8000},
+    "csvae": {**_VAE, "steps": 8000, "inner_steps": 10, "inner_rate": 0.3},
 }
 
 
@@ -246,8 +244,6 @@ def _released_gan_settings(config: Config) -> dict[str, Any]:
         "inner_steps": 40 if config.learns_from_measurements else 20,
         "inner_rate": 1.0,
         "search_rate": 1.0,
-        "search_steps": 100,
-        "restarts": 10,
         "prior_weight": 0.01,
         "generator_updates": 2,
         "stabilize": False,

@@ -1,6 +1,6 @@
 """Names the class of each row of measurements.
 
-    csgan-classify --run_dir=runs/digits --measurements=y.npy --output=classes.csv
+csgan-classify --run_dir=runs/digits --measurements=y.npy --output=classes.csv
 """
 
 from absl import flags

@@ -1,6 +1,6 @@
 """Scores a run beside baselines: a table, metrics.json and a picture.
 
-    csgan-evaluate --run_dir=runs/digits --baselines=linear,mixture,tv
+csgan-evaluate --run_dir=runs/digits --baselines=linear,mixture,tv
 """
 
 from pathlib import Path

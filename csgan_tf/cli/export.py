@@ -1,6 +1,6 @@
 """Writes a run as a SavedModel that needs only TensorFlow.
 
-    csgan-export --run_dir=runs/digits --export_dir=exports/digits
+csgan-export --run_dir=runs/digits --export_dir=exports/digits
 """
 
 from absl import flags
@@ -11,7 +11,9 @@ from csgan_tf.config import RECOVERIES
 
 COMMAND = Command("export", __doc__)
 COMMAND.flag(flags.DEFINE_string, "export_dir", None, "A new folder.", required=True)
-COMMAND.flag(flags.DEFINE_enum, "recovery", None, RECOVERIES, "Default: the method's most accurate.")
+COMMAND.flag(
+    flags.DEFINE_enum, "recovery", None, RECOVERIES, "Default: the method's most accurate."
+)
 COMMAND.flag(
     flags.DEFINE_bool, "versioned", False, "Write the next of 1/, 2/, ... for TensorFlow Serving."
 )

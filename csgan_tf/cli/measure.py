@@ -1,6 +1,6 @@
 """Simulates measurements of images, one row an image.
 
-    csgan-measure --run_dir=runs/digits --split=test --output=y.npy
+csgan-measure --run_dir=runs/digits --split=test --output=y.npy
 """
 
 from absl import flags

@@ -1,6 +1,6 @@
 """Writes an operator's patterns in the order in which an instrument shows them.
 
-    csgan-patterns --operator=hadamard_pairs --image_shape=64,64,1 --output=patterns
+csgan-patterns --operator=hadamard_pairs --image_shape=64,64,1 --output=patterns
 """
 
 from absl import flags
@@ -10,7 +10,11 @@ from csgan_tf.cli.command import Command
 
 COMMAND = Command("patterns", __doc__)
 COMMAND.flag(
-    flags.DEFINE_string, "output", None, ".npy of [m, H, W, C], or a folder for PNGs.", required=True
+    flags.DEFINE_string,
+    "output",
+    None,
+    ".npy of [m, H, W, C], or a folder for PNGs.",
+    required=True,
 )
 shared_flags.add_run_or_operator(COMMAND)
 

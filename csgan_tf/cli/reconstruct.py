@@ -1,7 +1,7 @@
 """Recovers images from measurements.
 
-    csgan-reconstruct --run_dir=runs/digits --measurements=y.npy --output=images.npy
-    csgan-reconstruct --operator=A.mat --baseline=tv --measurements=y.mat --output=pictures
+csgan-reconstruct --run_dir=runs/digits --measurements=y.npy --output=images.npy
+csgan-reconstruct --operator=A.mat --baseline=tv --measurements=y.mat --output=pictures
 """
 
 from absl import flags
@@ -18,7 +18,9 @@ COMMAND.flag(
     ".npy of [N, H, W, C]; .npz or .mat, with latents too; or a folder for PNGs.",
     required=True,
 )
-COMMAND.flag(flags.DEFINE_enum, "recovery", None, RECOVERIES, "Default: the method's most accurate.")
+COMMAND.flag(
+    flags.DEFINE_enum, "recovery", None, RECOVERIES, "Default: the method's most accurate."
+)
 COMMAND.flag(
     flags.DEFINE_string, "baseline", None, "A solver that needs no training. Without a run: tv."
 )

@@ -18,7 +18,6 @@ from csgan_tf.config import (
     Config,
     parse_image_shape,
 )
-
 from csgan_tf.errors import InputError
 
 if TYPE_CHECKING:
@@ -37,7 +36,9 @@ def add_settings(command: Command, names: Iterable[str]) -> None:
         field = fields[name]
         meaning, choices = field.metadata["meaning"], field.metadata["choices"]
         if choices:
-            command.flag(flags.DEFINE_enum, name, None, choices, f"{meaning} Default: {field.default}.")
+            command.flag(
+                flags.DEFINE_enum, name, None, choices, f"{meaning} Default: {field.default}."
+            )
         else:
             kind = (typing.get_args(field.type) or [field.type])[0]
             command.flag(_DEFINERS.get(kind, flags.DEFINE_string), name, None, meaning)

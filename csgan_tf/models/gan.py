@@ -108,7 +108,9 @@ class CsGan(DcGan):
         super().__init__(config, operator, num_classes)
         if config.learns_from_measurements:
             inputs = operator.rank if config.whiten else operator.num_measurements
-            self.critics["measurement_discriminator"] = MeasurementDiscriminator(inputs, config.width, config.stabilize)
+            self.critics["measurement_discriminator"] = MeasurementDiscriminator(
+                inputs, config.width, config.stabilize
+            )
 
     def _games(self, batch: Batch, draws: Draws) -> list[_Game]:
         games = []

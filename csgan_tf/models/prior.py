@@ -51,7 +51,9 @@ class Prior(keras.Model):
     def __init__(self, config: Config, operator: Operator, num_classes: int = 0) -> None:
         super().__init__(name=config.method)
         self.config, self.operator, self.num_classes = config, operator, num_classes
-        self.noise_std = default_noise_std(operator) if config.noise_std is None else config.noise_std
+        self.noise_std = (
+            default_noise_std(operator) if config.noise_std is None else config.noise_std
+        )
         self.floor_level = (self.noise_std / noise_unit(operator)) ** 2
         # The rms of y over the training data, and that of its bright rows.
         self.typical_rms = self._statistic("typical_rms")

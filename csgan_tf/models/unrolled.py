@@ -56,7 +56,8 @@ class Unrolled(Prior):
         self.encoder = Encoder(rank, config.latent_dim)
         self.generator = Generator(config.latent_dim, shape)
         self.correctors = [
-            Corrector(shape[2], config.width, config.depth, config.fold) for _ in range(config.stages)
+            Corrector(shape[2], config.width, config.depth, config.fold)
+            for _ in range(config.stages)
         ]
         self.gauges = [NoiseGauge(rank, 3) for _ in range(config.stages + 2)]
         self.log_rates = self._learned("log_rates", max(config.inner_steps, 1))
@@ -237,7 +238,9 @@ class Unrolled(Prior):
 
     def _shifted(self, images: tf.Tensor, draws: Draws) -> tf.Tensor:
         unset = 2 if self.config.learns_from_measurements else 0
-        return shifted(images, unset if self.config.max_shift is None else self.config.max_shift, draws)
+        return shifted(
+            images, unset if self.config.max_shift is None else self.config.max_shift, draws
+        )
 
     def _class_loss(self, result: _Pass, labels: tf.Tensor) -> tf.Tensor:
         assert self.classifier is not None
@@ -250,7 +253,9 @@ class Unrolled(Prior):
         critic = self.discriminator
         assert critic is not None
         with tf.GradientTape() as tape:
-            loss = losses.discriminator_loss(critic(real, training=True), critic(fake, training=True))
+            loss = losses.discriminator_loss(
+                critic(real, training=True), critic(fake, training=True)
+            )
         self.minimize("discriminator", loss, tape, critic.trainable_variables)
         return loss
 

@@ -64,7 +64,10 @@ class Vae(Prior):
         return self.decoder
 
     def networks(self) -> dict[str, Sequence[keras.Variable]]:
-        return super().networks() | {"encoder": self.encoder.weights, "decoder": self.decoder.weights}
+        return super().networks() | {
+            "encoder": self.encoder.weights,
+            "decoder": self.decoder.weights,
+        }
 
     def optimizers(self) -> dict[str, keras.optimizers.Optimizer]:
         optimizer = FusedAdam(Trapezoid(self.config.learning_rate, self.config.steps))

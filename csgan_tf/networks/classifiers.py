@@ -28,7 +28,9 @@ def lenet(latent_dim: int, num_classes: int) -> keras.Sequential:
 class JointClassifier(keras.layers.Layer):
     """A reconstruction and its z -> logits."""
 
-    def __init__(self, image_shape: tuple[int, int, int], latent_dim: int, num_classes: int) -> None:
+    def __init__(
+        self, image_shape: tuple[int, int, int], latent_dim: int, num_classes: int
+    ) -> None:
         super().__init__()
         stride = max(2, math.ceil(max(image_shape[:2]) / 16))
         self.features = keras.Sequential(

@@ -39,7 +39,11 @@ class Generator(keras.layers.Layer):
         )
         self.deconvolutions = [
             keras.layers.Conv2DTranspose(
-                filters, _KERNEL, strides=2, padding="same", kernel_initializer=_initializer(stabilized, gain)
+                filters,
+                _KERNEL,
+                strides=2,
+                padding="same",
+                kernel_initializer=_initializer(stabilized, gain),
             )
             for filters, gain in ((4 * width, 1), (2 * width, 1), (width, 1), (channels, 4))
         ]
@@ -103,7 +107,11 @@ class Discriminator(keras.layers.Layer):
         self.sees_spread = stabilized
         self.convolutions = [
             keras.layers.Conv2D(
-                width * 2**level, size, 2, padding="same", kernel_initializer=_initializer(stabilized)
+                width * 2**level,
+                size,
+                2,
+                padding="same",
+                kernel_initializer=_initializer(stabilized),
             )
             for level, size in enumerate((5, 3, 3, 3))
         ]
@@ -129,7 +137,9 @@ class MeasurementDiscriminator(keras.layers.Layer):
 
     def __init__(self, num_measurements: int, width: int, stabilized: bool) -> None:
         super().__init__()
-        self.dense = keras.layers.Dense(math.prod(self._SHAPE), kernel_initializer=_initializer(stabilized))
+        self.dense = keras.layers.Dense(
+            math.prod(self._SHAPE), kernel_initializer=_initializer(stabilized)
+        )
         self.discriminator = Discriminator(self._SHAPE, width, stabilized)
         self(tf.zeros([1, num_measurements]))
 

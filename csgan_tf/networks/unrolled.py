@@ -85,7 +85,9 @@ class Corrector(keras.layers.Layer):
         self.built = True
 
     def call(self, features: tf.Tensor, memory: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
-        height, width = (size or tf.shape(features)[i] for i, size in enumerate(features.shape[1:3], 1))
+        height, width = (
+            size or tf.shape(features)[i] for i, size in enumerate(features.shape[1:3], 1)
+        )
         fits = all(size is not None and size % self.fold == 0 for size in features.shape[1:3])
         if not fits:
             padding = [[0, 0], [0, -height % self.fold], [0, -width % self.fold], [0, 0]]

@@ -18,7 +18,9 @@ def train_latent_classifier(
     """Every latent comes from the test-time search, which never sees a label."""
     config, images = data.config, data.images
     assert images is not None and images.labels is not None
-    chosen = np.random.default_rng(config.seed).permutation(len(images))[: config.classifier_examples]
+    chosen = np.random.default_rng(config.seed).permutation(len(images))[
+        : config.classifier_examples
+    ]
     latents, labels = _find_latents(images.subset(chosen), recoverer), images.labels[chosen]
     # The last tenth picks LeNet's best epoch; the run's validation data may have no labels.
     held = max(1, len(labels) // 10)

@@ -107,12 +107,16 @@ def evaluate(
     if isinstance(run.model, Vae) and not run.config.blocks:
         metrics["elbo"] = _mean_elbo(run.model, simulation)
     if output is not None:
-        rows = {"original": originals} | {_title(name): each.shown for name, each in tallies.items()}
+        rows = {"original": originals} | {
+            _title(name): each.shown for name, each in tallies.items()
+        }
         write_json(Path(output, "metrics.json"), metrics)
         figures.comparison(Path(output, "reconstructions.png"), rows)
         if images.labels is not None and not run.config.blocks:
             points = np.concatenate(latents)
-            figures.latent_space(Path(output, "latents.png"), points, images.labels, images.class_names)
+            figures.latent_space(
+                Path(output, "latents.png"), points, images.labels, images.class_names
+            )
     return metrics
 
 

@@ -31,7 +31,9 @@ def measure_to_file(run: Run, output: str, **scene: Any) -> None:
         raise InputError("A CSV file cannot hold a grid of blocks. Give --output a .npy file.")
     chunks = (_as_saved(y, run.operator) for _, y in simulation.chunks())
     outputs.write_rows(output, count, progress.counted("Measuring", count, chunks))
-    logger.info("Wrote measurements of %d images of split %s to %s.", count, simulation.split, output)
+    logger.info(
+        "Wrote measurements of %d images of split %s to %s.", count, simulation.split, output
+    )
 
 
 def reconstruct_to_file(

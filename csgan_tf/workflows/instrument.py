@@ -41,7 +41,11 @@ class OperatorSpec:
                 f"{', '.join(OPERATORS)}."
             )
         matrix, shape = read_matrix(
-            self.operator, self.image_shape, self.pixel_order, self.matrix_layout, MAX_MATRIX_ENTRIES
+            self.operator,
+            self.image_shape,
+            self.pixel_order,
+            self.matrix_layout,
+            MAX_MATRIX_ENTRIES,
         )
         _check_rows(self.num_measurements or 1, len(matrix))
         return MatrixOperator(matrix[: self.num_measurements], shape)

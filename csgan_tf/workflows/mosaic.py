@@ -61,7 +61,9 @@ class Mosaic:
 def _block_numbers(
     positions: str | np.ndarray, count: int, block_shape: tuple[int, int, int]
 ) -> np.ndarray:
-    table = np.atleast_2d(positions if isinstance(positions, np.ndarray) else read_array(str(positions)))
+    table = np.atleast_2d(
+        positions if isinstance(positions, np.ndarray) else read_array(str(positions))
+    )
     table = table.T if table.shape == (2, count) and count != 2 else table
     if table.shape != (count, 2):
         raise InputError(

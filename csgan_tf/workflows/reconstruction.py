@@ -56,7 +56,9 @@ class Stream(NamedTuple):
     results: Iterator[Arrays]
 
 
-def reconstruct_stream(recoverer: Recoverer, measurements: Measurements, reading: Reading) -> Stream:
+def reconstruct_stream(
+    recoverer: Recoverer, measurements: Measurements, reading: Reading
+) -> Stream:
     """Reads, corrects and checks the measurements. Results come a chunk at a time."""
     file = open_corrected(recoverer.operator, measurements, reading, recoverer)
     calibration = None

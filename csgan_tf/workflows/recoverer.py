@@ -22,7 +22,9 @@ class Recoverer:
     def __init__(self, endpoints: Endpoints) -> None:
         self.endpoints, self.operator = endpoints, endpoints.operator
         pixels = int(np.prod(self.operator.image_shape))
-        self.chunk_rows = _SEARCH_CHUNK_ROWS if endpoints.model.searches else _CHUNK_PIXELS // pixels
+        self.chunk_rows = (
+            _SEARCH_CHUNK_ROWS if endpoints.model.searches else _CHUNK_PIXELS // pixels
+        )
 
     def rows(self, y: np.ndarray, noise_std: float | None = None) -> Arrays:
         """`images`, `generated`, `latents`, `misfit` and `valid` for y [N, m]."""

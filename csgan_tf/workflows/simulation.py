@@ -66,7 +66,9 @@ class Simulation:
         if scene.snr_db is not None:
             first = self.images.subset(np.arange(len(self.images))[:_SNR_IMAGES])
             clean = [y.ravel() for _, y in self.measure(first, 0.0)]
-            self.noise_std = float(noise_std_at_snr(tf.constant(np.concatenate(clean)), scene.snr_db))
+            self.noise_std = float(
+                noise_std_at_snr(tf.constant(np.concatenate(clean)), scene.snr_db)
+            )
 
     def chunks(self, size: int | None = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         return self.measure(self.images, self.noise_std, size)
@@ -81,7 +83,9 @@ class Simulation:
             for index in range(len(images)):
                 picture = images.picture(index)
                 blocks = cut(picture, operator.image_shape)
-                y = simulate(operator, blocks.reshape(-1, *operator.image_shape), noise_std, seed, done)
+                y = simulate(
+                    operator, blocks.reshape(-1, *operator.image_shape), noise_std, seed, done
+                )
                 done += len(y)
                 yield picture[None], y.reshape(1, *blocks.shape[:2], -1)
             return

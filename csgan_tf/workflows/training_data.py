@@ -43,7 +43,9 @@ def sample_images(images: ImageSet, config: Config, most: int = _SAMPLE_IMAGES) 
     generator = np.random.default_rng(config.seed)
     if not config.blocks:
         return images.read(np.sort(generator.permutation(len(images))[:count]))
-    pairs = zip(generator.integers(len(images), size=count), generator.random((count, 2)), strict=True)
+    pairs = zip(
+        generator.integers(len(images), size=count), generator.random((count, 2)), strict=True
+    )
     return np.stack([images.patch(index, images.image_shape[:2], tuple(at)) for index, at in pairs])
 
 
@@ -141,9 +143,13 @@ class TrainingData:
 
 def _check_sources(config: Config) -> None:
     if config.data is None and config.measurements is None:
-        raise InputError("There is nothing to train on. Give --data (try sample) or --measurements.")
+        raise InputError(
+            "There is nothing to train on. Give --data (try sample) or --measurements."
+        )
     if config.num_clean is not None and (config.measurements or config.data is None):
-        raise InputError("--num_clean measures --data itself. Give it --data and no --measurements.")
+        raise InputError(
+            "--num_clean measures --data itself. Give it --data and no --measurements."
+        )
     if config.blocks and config.learns_from_measurements:
         raise InputError("--blocks trains on clean pictures. Drop --measurements and --num_clean.")
     if config.measurements and not MODELS[config.method].learns_from_measurements:
@@ -185,10 +191,18 @@ def _keep_clean(
     order = np.random.default_rng(config.seed).permutation(len(images))
     clean, others = np.sort(order[: config.num_clean]), np.sort(order[config.num_clean :])
     y = [
-        simulate(operator, images.read(others[start : start + 1024]), config.noise_std, config.seed, start)
+        simulate(
+            operator,
+            images.read(others[start : start + 1024]),
+            config.noise_std,
+            config.seed,
+            start,
+        )
         for start in range(0, len(others), 1024)
     ]
-    rows = rows_from_array(np.concatenate(y), operator.num_measurements, operator.is_complex, "rows")
+    rows = rows_from_array(
+        np.concatenate(y), operator.num_measurements, operator.is_complex, "rows"
+    )
     return images.subset(clean) if len(clean) else None, rows
 
 
@@ -204,7 +218,9 @@ def _resolved(
     config: Config, operator: Operator, images: ImageSet | None, rows: Rows | None
 ) -> Config:
     values: dict[str, Any] = {
-        name: value for name, value in runtime.device_choices().items() if getattr(config, name) == "auto"
+        name: value
+        for name, value in runtime.device_choices().items()
+        if getattr(config, name) == "auto"
     }
     values["num_measurements"] = operator.num_measurements // (2 if operator.is_complex else 1)
     values["validate_every"] = config.validate_every or max(1, -(-config.steps // 10))

@@ -1,0 +1,75 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import csgan_tf
+from csgan_tf.config import METHODS
+from csgan_tf.data.sources import DataSpec, open_split
+from csgan_tf.models.optimizer import FusedAdam
+from csgan_tf.models.registry import MODELS
+from csgan_tf.networks.dcgan import Generator
+
+
+@pytest.mark.parametrize(("shape", "width"), [((28, 28, 1), 4), ((37, 21, 3), 16), ((5, 64, 2), 2)])
+def test_the_folded_generator_is_the_plain_one(shape, width):
+    generator = Generator(6, shape, width, stabilized=True)
+    z = tf.random.stateless_normal([8, 6], [0, 0])
+    for variable in generator.weights:
+        variable.assign_add(tf.random.stateless_uniform(variable.shape, [0, 1], -0.05, 0.05))
+    generator(z, training=True)
+    assert generator(z).shape == (8, *shape)
+    np.testing.assert_allclose(generator.folded()(z), generator(z), atol=1e-5)
+
+
+def test_the_paper_preset_has_the_authors_networks():
+    config = csgan_tf.Config.create(method="csgan", preset="paper", data="mnist")
+    model = csgan_tf.build_model(config, csgan_tf.create_operator("gaussian", (28, 28, 1), 10, 0))
+
+    def kernels(network):
+        return [tuple(weight.shape) for weight in network.weights if weight.name == "kernel"]
+
+    assert kernels(model.generator) == [
+        (20, 2048), (5, 5, 256, 512), (5, 5, 128, 256), (5, 5, 64, 128), (5, 5, 1, 64)
+    ]  # fmt: skip
+    assert kernels(model.critics["discriminator"]) == [
+        (5, 5, 1, 64), (3, 3, 64, 128), (3, 3, 128, 256), (3, 3, 256, 512), (2048, 1)
+    ]  # fmt: skip
+    assert (config.batch_size, config.inner_steps, config.restarts, config.search_steps) == (
+        64, 20, 10, 100
+    )  # fmt: skip
+
+
+def test_fused_adam_is_adam():
+    results = []
+    for optimizer in (FusedAdam(0.1, 0.5, 0.999), keras.optimizers.Adam(0.1, 0.5, epsilon=1e-8)):
+        variable = keras.Variable([1.0, -2.0])
+        for _ in range(5):
+            optimizer.apply([tf.pow(variable, 3)], [variable])
+        results.append(variable.numpy())
+    np.testing.assert_allclose(*results, rtol=1e-4)
+
+
+def test_the_flag_offers_every_registered_method():
+    assert set(METHODS) == set(MODELS)
+
+
+@pytest.mark.parametrize(
+    ("settings", "share_of_first_error"),
+    [
+        ({"stages": 1, "steps": 60}, 0.3),
+        ({"method": "vae", "width": 64, "steps": 150, "search_steps": 20}, 0.5),
+        ({"method": "csgan", "steps": 150, "inner_steps": 3, "search_steps": 20}, 0.7),
+    ],
+)
+def test_plain_fit_on_a_users_own_pipeline_learns(settings, share_of_first_error):
+    digits = open_split(DataSpec("sample", image_shape=(14, 14, 1)), "train").read(np.arange(2000))
+    config = csgan_tf.Config.create(**settings)
+    model = csgan_tf.build_model(config, csgan_tf.create_operator("gaussian", (14, 14, 1), 30, 0))
+    model.compile()
+    held_out = tf.data.Dataset.from_tensors(digits[-32:])
+    before = model.evaluate(held_out, verbose=0, return_dict=True)["mse"]
+    batches = tf.data.Dataset.from_tensor_slices(digits[:-32]).repeat().batch(32)
+    history = model.fit(batches, steps_per_epoch=config.steps, validation_data=held_out, verbose=0)
+    assert np.isfinite(history.history["loss"]).all()
+    assert history.history["val_mse"][0] < share_of_first_error * before

@@ -1,0 +1,170 @@
+import csv
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.io
+from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+BIN = Path(__file__).parents[2] / "bin"
+COMMANDS = "train measure reconstruct evaluate classify export patterns reproduce"
+
+
+def test_measured_test_digits_come_back(command, run_dir, digits, tmp_path):
+    command("measure", run_dir=run_dir, num_images=200, output=tmp_path / "y.csv")
+    command(
+        "reconstruct", run_dir=run_dir, measurements=tmp_path / "y.csv", output=tmp_path / "x.npy"
+    )
+    assert np.mean((np.load(tmp_path / "x.npy") - digits) ** 2) < 0.1 * digits.var(axis=0).mean()
+
+
+def test_every_output_format_holds_the_same_images(command, run, run_dir, y, y_file, tmp_path):
+    for name in ("x.npz", "x.mat", "pictures"):
+        command("reconstruct", run_dir=run_dir, measurements=y_file, output=tmp_path / name)
+    expected = run.recover(y)
+    for saved in (np.load(tmp_path / "x.npz"), scipy.io.loadmat(tmp_path / "x.mat")):
+        np.testing.assert_allclose(saved["images"], expected["images"], atol=1e-5)
+        np.testing.assert_allclose(saved["latents"], expected["latents"], atol=1e-4)
+    picture = np.asarray(Image.open(tmp_path / "pictures" / "00007.png")) / 255
+    np.testing.assert_allclose(picture, expected["images"][7, ..., 0], atol=1 / 255)
+
+
+def test_evaluate_scores_g_and_the_refined_result_beside_baselines(
+    command, run, run_dir, digits, y, tmp_path, capsys
+):
+    command(
+        "evaluate",
+        run_dir=run_dir,
+        num_images=200,
+        baselines="linear,smashed_filter",
+        output=tmp_path,
+    )
+    metrics = json.loads((tmp_path / "metrics.json").read_text())
+    errors = {name: row["mse"] for name, row in metrics["reconstruction"].items()}
+    assert errors["refined"] == pytest.approx(np.mean((run.reconstruct(y) - digits) ** 2), rel=1e-3)
+    assert errors["refined"] < min(errors["linear"], errors["latent"])
+    assert min(metrics["accuracy"].values()) > 0.8
+    assert "G(z)" in capsys.readouterr().out
+    assert all(Image.open(tmp_path / name).width for name in ("reconstructions.png", "latents.png"))
+
+
+def test_evaluate_never_scores_training_images_as_test_images(refusal, run_dir, tmp_path):
+    with np.load(Path(__file__).parents[2] / "csgan_tf/data/sample.npz") as sample:
+        np.save(tmp_path / "renamed.npy", sample["images"][:50])
+    line = refusal("evaluate", run_dir=run_dir, data=tmp_path / "renamed.npy", split="all")
+    assert "trained on all of these" in line
+
+
+def test_classify_writes_labels_then_probabilities(command, run_dir, y_file, test_split, tmp_path):
+    command("classify", run_dir=run_dir, measurements=y_file, output=tmp_path / "classes.csv")
+    header, *rows = csv.reader((tmp_path / "classes.csv").read_text().splitlines())
+    table = np.array(rows, float)
+    assert header == ["label", *"0123456789"]
+    assert np.mean(table[:, 0] == test_split.labels[:200]) > 0.8
+    np.testing.assert_allclose(table[:, 1:].sum(axis=1), 1, atol=1e-4)
+
+
+def test_patterns_are_the_rows_that_made_y(command, run, run_dir, digits, tmp_path):
+    command("patterns", run_dir=run_dir, output=tmp_path / "patterns.npy")
+    by_patterns = np.einsum("khwc,nhwc->nk", np.load(tmp_path / "patterns.npy"), digits)
+    np.testing.assert_allclose(by_patterns, run.measure(digits, noise_std=0), atol=1e-3)
+
+
+def test_a_baseline_needs_only_a_matrix_and_y(command, tmp_path):
+    picture = np.zeros((12, 12))
+    picture[3:9, 2:7] = 0.8
+    matrix = np.random.default_rng(0).normal(size=(70, 144))
+    np.save(tmp_path / "A.npy", matrix)
+    np.savetxt(tmp_path / "y.txt", matrix @ picture.ravel())
+    files = {"measurements": tmp_path / "y.txt", "output": tmp_path / "x.npy"}
+    command("reconstruct", operator=tmp_path / "A.npy", **files)
+    np.testing.assert_allclose(np.load(tmp_path / "x.npy")[0, ..., 0], picture, atol=0.05)
+
+
+def test_tensorboard_gets_losses_scores_pictures_and_the_configuration(run_dir):
+    tags = set(EventAccumulator(str(run_dir / "tensorboard")).Reload().Tags()["tensors"])
+    scalars = {"train/loss", "validation/mse", "validation/psnr"}
+    assert scalars | {"reconstructions", "samples", "latents", "configuration"} <= tags
+
+
+def test_a_flag_file_stands_for_its_flags(command, run_dir, train_flags, tmp_path, capsys):
+    lines = [f"--{name}={value}\n" for name, value in train_flags.items()]
+    (tmp_path / "flags.txt").write_text("".join(lines))
+    command("train", run_dir=run_dir, flagfile=tmp_path / "flags.txt")
+    assert "already trained" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", COMMANDS.split())
+def test_help_does_not_load_tensorflow(name):
+    arguments = [sys.executable, "-X", "importtime", BIN / f"{name}.py", "--help"]
+    result = subprocess.run(arguments, capture_output=True, text=True, check=True)
+    assert f"csgan-{name}" in result.stdout and "tensorflow" not in result.stderr
+
+
+def test_a_refusal_is_one_line_with_no_log_noise(run_dir, tmp_path):
+    np.save(tmp_path / "y.npy", np.zeros((3, 39)))
+    flags = [f"--run_dir={run_dir}", "--measurements=y.npy", "--output=x.npy"]
+    arguments = [sys.executable, BIN / "reconstruct.py", *flags]
+    result = subprocess.run(arguments, capture_output=True, text=True, cwd=tmp_path)
+    device, error = result.stderr.splitlines()
+    assert result.returncode == 1 and device.startswith("Running on")
+    assert "3 x 39" in error.replace("3x39", "3 x 39") and "40 measurements" in error
+
+
+def test_nan_is_named_and_the_old_output_survives(refusal, run_dir, y, tmp_path):
+    spoilt = y.copy()
+    spoilt[150, 3] = np.nan
+    np.save(tmp_path / "y.npy", spoilt)
+    (tmp_path / "x.npy").write_text("precious")
+    line = refusal(
+        "reconstruct", run_dir=run_dir, measurements=tmp_path / "y.npy", output=tmp_path / "x.npy"
+    )
+    assert "NaN" in line and "row 150" in line
+    assert (tmp_path / "x.npy").read_text() == "precious"
+
+
+def test_the_input_is_never_the_output(refusal, run_dir, y_file):
+    assert "is the input" in refusal(
+        "reconstruct", run_dir=run_dir, measurements=y_file, output=y_file
+    )
+
+
+def test_a_different_configuration_leaves_the_run_alone(refusal, run_dir, train_flags):
+    before = {path: path.read_bytes() for path in run_dir.rglob("*.*") if path.is_file()}
+    line = refusal("train", run_dir=run_dir, **train_flags | {"num_measurements": 41})
+    assert "--num_measurements is 40 there and 41 here" in line
+    assert before == {path: path.read_bytes() for path in before}
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ({}, "--data"),
+        ({"data": "{empty}"}, "empty"),
+        ({"data": "sample", "steps": 0}, "--steps"),
+        ({"data": "sample", "image_shape": "28"}, "28,28,1"),
+        ({"data": "sample", "operator": "gausian"}, "gaussian"),
+        ({"data": "sample", "preset": "paper"}, "--method"),
+        ({"data": "sample", "method": "dcgan", "num_clean": 0}, "clean images"),
+        ({"data": "sample", "operator": "fourier", "num_clean": 0}, "shifted"),
+        ({"data": "sample", "colour": "red"}, "colour"),
+    ],
+)
+def test_bad_training_flags_are_named_and_make_no_run(refusal, tmp_path, flags, cause):
+    (tmp_path / "empty").mkdir()
+    flags = {name: str(value).format(empty=tmp_path / "empty") for name, value in flags.items()}
+    assert cause in refusal("train", run_dir=tmp_path / "run", **flags)
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_missing_run_is_named(refusal, tmp_path):
+    assert "no run in" in refusal("evaluate", run_dir=tmp_path / "nowhere")
+
+
+def test_a_folder_of_other_files_is_not_taken_for_a_run(refusal, tmp_path):
+    (tmp_path / "thesis.tex").write_text("precious")
+    assert "not a run" in refusal("train", run_dir=tmp_path, data="sample")

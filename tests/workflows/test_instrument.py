@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+
+import csgan_tf
+from csgan_tf.errors import InputError
+
+
+def error(estimate, digits):
+    return np.mean((estimate - digits) ** 2)
+
+
+def at_snr(y, snr_db):
+    noise_std = np.sqrt(np.mean(y**2)) / 10 ** (snr_db / 20)
+    return y + noise_std * np.random.default_rng(0).normal(size=y.shape), noise_std
+
+
+def test_a_row_does_not_depend_on_its_file(run, y):
+    np.testing.assert_allclose(run.reconstruct(y[17]), run.reconstruct(y)[17:18], atol=1e-4)
+
+
+def test_misfit_is_the_residual_of_g_relative_to_y(run, y):
+    result = run.recover(y)
+    residual = run.measure(result["generated"], noise_std=0) - y
+    expected = np.linalg.norm(residual, axis=1) / np.linalg.norm(y, axis=1)
+    assert np.median(np.abs(result["misfit"] - expected)) < 1e-5 and result["valid"].all()
+
+
+def test_gain_offset_and_dark_frames_are_undone(run, y):
+    dark = np.linspace(90, 110, 40)
+    for offset in (100.0, np.stack([dark - 1, dark + 1])):
+        counts = 25 * y + (dark if np.ndim(offset) else offset)
+        corrected = run.reconstruct(counts, gain=25, offset=offset)
+        np.testing.assert_allclose(corrected, run.reconstruct(y), atol=2e-3)
+
+
+def test_auto_gain_comes_from_the_bright_rows(run, y, digits):
+    mostly_dark = np.concatenate([1234 * y, np.zeros((1000, 40))])
+    assert error(run.reconstruct(mostly_dark, gain="auto")[:200], digits) < 0.1 * digits.var()
+
+
+@pytest.mark.parametrize("gain", [0.1, 10])
+def test_a_gain_off_by_ten_is_refused(run, y, gain):
+    with pytest.raises(InputError, match="--gain"):
+        run.reconstruct(gain * y)
+    assert len(run.reconstruct(gain * y, check=False)) == len(y)
+
+
+def test_another_matrix_is_refused_until_it_is_named(run, digits):
+    other = run.with_operator(np.random.default_rng(5).normal(size=(40, 196)))
+    y = other.measure(digits[:64])
+    with pytest.raises(InputError, match="another matrix"):
+        run.reconstruct(y)
+    assert error(other.reconstruct(y), digits[:64]) < 0.2 * digits.var(axis=0).mean()
+
+
+def test_the_first_rows_alone_give_a_picture(run, y, digits):
+    images = run.with_first_rows(30).reconstruct(y[:64, :30])
+    assert error(images, digits[:64]) < 0.4 * digits.var(axis=0).mean()
+
+
+@pytest.mark.parametrize("snr_db", [40, 20, 10])
+def test_unknown_noise_is_handled_as_well_as_by_a_linear_estimate_that_knows_it(run, snr_db):
+    metrics = csgan_tf.evaluate(run, ["linear"], snr_db=snr_db, num_images=200)["reconstruction"]
+    assert metrics["refined"]["mse"] <= metrics["linear"]["mse"]
+
+
+def test_noisy_and_dark_files_are_not_refused(run, y):
+    noisy, noise_std = at_snr(y, 10)
+    darkness = np.random.default_rng(1).normal(size=y.shape)
+    for rows in (noisy, noisy[:1], 0 * y, 0.05 * darkness, noise_std * darkness):
+        assert np.isfinite(run.reconstruct(rows)).all()
+
+
+def test_a_square_file_is_refused_only_if_its_transpose_fits_better(run, y):
+    expected = run.reconstruct(y[:40])
+    with pytest.raises(InputError, match="--layout=columns"):
+        run.reconstruct(y[:40].T)
+    np.testing.assert_allclose(run.reconstruct(y[:40].T, layout="columns"), expected, atol=1e-5)
+
+
+def test_scaling_a_and_y_together_changes_nothing(tmp_path, digits):
+    matrix = np.random.default_rng(0).normal(size=(30, 196))
+    results = []
+    for index, scale in enumerate((1e-4, 1e4)):
+        np.save(tmp_path / "A.npy", scale * matrix)
+        settings = {"operator": tmp_path / "A.npy", "image_shape": "14,14,1", "data": "sample"}
+        csgan_tf.train(tmp_path / str(index), steps=4, stages=1, classifier=False, **settings)
+        y = scale * digits.reshape(200, -1) @ matrix.T
+        results.append(csgan_tf.load(tmp_path / str(index)).reconstruct(y))
+    np.testing.assert_allclose(*results, atol=2e-3)
