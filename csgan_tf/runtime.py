@@ -1,6 +1,7 @@
 """Starting TensorFlow: without its log noise, with GPU memory growth, and choices by device."""
 
 import contextlib
+import functools
 import logging
 import os
 import sys
@@ -21,6 +22,8 @@ def import_quietly() -> None:
 
         allow_memory_growth()
     tf.get_logger().setLevel(logging.ERROR)
+    # Recent GPUs would otherwise round float32 products to three digits, y = A x among them.
+    tf.config.experimental.enable_tensor_float_32_execution(False)
     gpus = tf.config.list_physical_devices("GPU")
     logger.info("Running on %s.", f"{len(gpus)} GPU" if gpus else "the CPU")
 
@@ -55,13 +58,23 @@ def create_strategy(name: str) -> object:
 
     if name == "single":
         return tf.distribute.get_strategy()
+    return _distributed_strategy(name)
+
+
+@functools.cache
+def _distributed_strategy(name: str) -> object:
+    """One for the whole process: a second would reuse the first's collective keys, and abort."""
+    import tensorflow as tf
+
     if name == "mirrored":
         devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
         return tf.distribute.MirroredStrategy([device.name for device in devices])
     if name != "multi_worker":
         raise InputError(f"--strategy={name} is unknown; use {', '.join(STRATEGIES)}.")
     if "TF_CONFIG" not in os.environ:
-        raise InputError("--strategy=multi_worker needs the cluster in TF_CONFIG; see BUILD.md.")
+        raise InputError(
+            "--strategy=multi_worker needs the cluster in TF_CONFIG; see docs/run-format.md."
+        )
     return tf.distribute.MultiWorkerMirroredStrategy()
 
 

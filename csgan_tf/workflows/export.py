@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from csgan_tf import atomic
 from csgan_tf.errors import InputError
+from csgan_tf.models.prior import UNKNOWN_NOISE
 from csgan_tf.workflows.endpoints import Endpoints, Tensors
 from csgan_tf.workflows.warmup import write_warmup_requests
 
@@ -30,8 +31,13 @@ def export_model(
     module.weights = list(used.values())
     with atomic.staged(destination) as staging:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-        tf.saved_model.save(module, str(staging), signatures, options)
-        write_warmup_requests(staging, endpoints.operator.num_measurements)
+        try:
+            tf.saved_model.save(module, str(staging), signatures, options)
+            write_warmup_requests(staging, endpoints.operator.num_measurements)
+        except tf.errors.ResourceExhaustedError as error:
+            raise InputError(
+                f"The export does not fit ({error.message}). Free some space and run it again."
+            ) from None
     return destination
 
 
@@ -49,7 +55,7 @@ def _signatures(endpoints: Endpoints) -> dict[str, tuple[Callable, list[tf.Tenso
         return {name: value for name, value in result.items() if name != "generated"}
 
     def blind(y: tf.Tensor) -> Tensors:
-        return reconstruct(y, tf.constant(-1.0), tf.constant(1.0))
+        return reconstruct(y, tf.constant(UNKNOWN_NOISE), tf.constant(1.0))
 
     def classify(y: tf.Tensor) -> Tensors:
         result = blind(y)

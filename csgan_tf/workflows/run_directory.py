@@ -5,7 +5,6 @@ import dataclasses
 import json
 import logging
 import shutil
-import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -150,8 +149,11 @@ def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
 
 
 def read_arrays(path: Path) -> Arrays:
-    """Reads every array, which checks its CRC. Nothing in the file is executed."""
+    """Reads every array, once its CRC is checked. Nothing in the file is executed."""
     with _reading(path), path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+        # NumPy alone would trust a damaged shape, and stop reading before the CRC.
+        if archive.zip.testzip() is not None or not archive.files:
+            raise ValueError
         return dict(archive)
 
 
@@ -164,7 +166,7 @@ def write_json(path: Path, content: Any) -> None:
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except InputError:
+    except (InputError, PermissionError, MemoryError):
         raise
-    except (FileNotFoundError, EOFError, zipfile.BadZipFile, LookupError, TypeError, ValueError):
+    except Exception:  # Damaged headers make zipfile and NumPy raise errors of a dozen kinds.
         raise InputError(f"{path} is missing or damaged. Restore it from a copy.") from None

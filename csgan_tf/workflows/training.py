@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import logging
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from csgan_tf.workflows.classification import train_latent_classifier
 from csgan_tf.workflows.monitoring import Monitor
 from csgan_tf.workflows.run import inference_model
 from csgan_tf.workflows.run_directory import RunDirectory, read_arrays, write_arrays, write_json
-from csgan_tf.workflows.stepping import deferred_signals, is_chief, make_step
+from csgan_tf.workflows.stepping import check_workers_agree, deferred_signals, is_chief, make_step
 from csgan_tf.workflows.training_data import TrainingData
 from csgan_tf.workflows.validation import Validation
 
@@ -98,7 +99,8 @@ class _Trainer:
         else:
             self.model.adapt(*data.sample())
             self.best_error = math.inf
-        self.step = int(self.model.optimizer.iterations)
+        check_workers_agree(strategy, self._starting_point())
+        self.step = int(self.model.optimizer.iterations.numpy())
         if self.step:
             logger.info("Resuming from step %d.", self.step)
         self.take_step = make_step(strategy, self.model, data, self.step)
@@ -116,6 +118,13 @@ class _Trainer:
         with contextlib.closing(monitor):
             self._loop(monitor)
             return self._finish(monitor)
+
+    def _starting_point(self) -> Iterator[np.ndarray]:
+        # Files count by their content, since each machine may keep them elsewhere.
+        settings = vars(self.config) | self.data.description.fingerprints
+        yield np.array(repr(settings))
+        yield from self.data.operator.factors().values()
+        yield from get_state(self.variables).values()
 
     def _loop(self, monitor: Monitor | None) -> None:
         """Only the chief has a monitor, and only the chief validates and saves."""
