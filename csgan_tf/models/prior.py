@@ -177,6 +177,12 @@ class Prior(keras.Model):
         """One step of the optimizer `name` on a loss that is a mean over this replica's rows."""
         sources = [variable.value for variable in variables]
         gradients = tape.gradient(loss, sources, unconnected_gradients="zero")
+        self.apply_gradients(name, gradients, variables)
+
+    def apply_gradients(
+        self, name: str, gradients: list[tf.Tensor], variables: list[keras.Variable]
+    ) -> None:
+        """The same step, from this replica's gradients."""
         replicas = tf.distribute.get_strategy().num_replicas_in_sync
         if replicas > 1:
             gradients = [tf.convert_to_tensor(gradient) / replicas for gradient in gradients]
