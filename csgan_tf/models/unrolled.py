@@ -195,28 +195,34 @@ class Unrolled(Prior):
     def learn(self, batch: Batch, draws: Draws) -> Logs:
         images, grid = self._targets(batch, draws)
         y, told_noise, noisy = measure_over_noise_range(self, images, math.prod(grid), draws)
-        with tf.GradientTape() as tape:
-            result = self.with_xla(
-                lambda y, noise_std: self._run(self.observe(y, noise_std), grid, training=True)
-            )(y, told_noise)
 
-            error = losses.squared_error(result.images, images)
-            generated_error = losses.squared_error(result.generated, images)
-            loss = losses.log_error(error, noisy)
-            loss += _GENERATED_WEIGHT * losses.log_error(generated_error, noisy)
-            # Near N(0, I) is where a search under another operator starts and is held.
-            loss += _LATENT_MOMENT_WEIGHT * losses.distance_from_unit_gaussian(result.z)
-            logs = {"mse": losses.mean_where(error, ~noisy)}
-            if self.classifier is not None and "labels" in batch:
-                logs["class_loss"] = self._class_loss(result, batch["labels"])
-                loss += _CLASS_WEIGHT * logs["class_loss"]
-            if self.discriminator is not None:
-                logits = self.discriminator(result.images, training=True)
-                loss += self.config.adversarial_weight * losses.generator_loss(logits)
-        self.minimize("main", loss, tape, self._recovery_variables)
+        # The backward pass is compiled with the forward one: a loop's tape cannot leave XLA.
+        @self.with_xla
+        def differentiate() -> tuple[Logs, list[tf.Tensor], tf.Tensor]:
+            with tf.GradientTape() as tape:
+                result = self._run(self.observe(y, told_noise), grid, training=True)
+                error = losses.squared_error(result.images, images)
+                generated_error = losses.squared_error(result.generated, images)
+                loss = losses.log_error(error, noisy)
+                loss += _GENERATED_WEIGHT * losses.log_error(generated_error, noisy)
+                # Near N(0, I) is where a search under another operator starts and is held.
+                loss += _LATENT_MOMENT_WEIGHT * losses.distance_from_unit_gaussian(result.z)
+                logs = {"mse": losses.mean_where(error, ~noisy)}
+                if self.classifier is not None and "labels" in batch:
+                    logs["class_loss"] = self._class_loss(result, batch["labels"])
+                    loss += _CLASS_WEIGHT * logs["class_loss"]
+                if self.discriminator is not None:
+                    logits = self.discriminator(result.images, training=True)
+                    loss += self.config.adversarial_weight * losses.generator_loss(logits)
+            sources = [variable.value for variable in self._recovery_variables]
+            gradients = tape.gradient(loss, sources, unconnected_gradients="zero")
+            return {"loss": loss, **logs}, gradients, result.images
+
+        logs, gradients, recovered = differentiate()
+        self.apply_gradients("main", gradients, self._recovery_variables)
         if self.discriminator is not None:
-            logs["discriminator_loss"] = self._teach_discriminator(images, result.images)
-        return {"loss": loss, **logs}
+            logs["discriminator_loss"] = self._teach_discriminator(images, recovered)
+        return logs
 
     def _targets(self, batch: Batch, draws: Draws) -> tuple[tf.Tensor, Grid]:
         """The images to measure and recover, clean ones first.
