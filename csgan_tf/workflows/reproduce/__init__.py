@@ -1,0 +1,1 @@
+"""The papers' tables and figures. `driver.reproduce` runs them; `experiments` lists them."""

@@ -1,0 +1,82 @@
+"""Training and scoring one cell."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from csgan_tf import atomic
+from csgan_tf.models.vae import Vae
+from csgan_tf.sensing.registry import create_operator
+from csgan_tf.workflows import figures
+from csgan_tf.workflows.evaluation import evaluate
+from csgan_tf.workflows.reproduce.plan import Cell
+from csgan_tf.workflows.reproduce.store import Store
+from csgan_tf.workflows.run import Run, load
+from csgan_tf.workflows.run_directory import write_arrays, write_json
+from csgan_tf.workflows.simulation import Scene, Simulation
+from csgan_tf.workflows.training import train
+
+_EXAMPLES = 8
+
+
+class Runner:
+    """Keeps the last run open, since the baselines of a row are all scored beside it."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._open: dict[str, Run] = {}
+
+    def run(self, cell: Cell) -> None:
+        run = self._trained(cell)
+        name, count, scale_factor = cell.sensing
+        shape, seed = run.operator.image_shape, run.config.seed
+        if (name, count) != (cell.config.operator, cell.config.num_measurements):
+            run = run.with_operator(create_operator(name, shape, count, seed, scale_factor))
+        scene = Scene(cell.source.path, "test", cell.num_images, cell.config.noise_std)
+        baselines = [cell.baseline] if cell.baseline else []
+        with atomic.staged(self._store.folder(cell)) as folder:
+            metrics = evaluate(run, baselines, folder, **dataclasses.asdict(scene))
+            if not baselines:
+                _add_pictures(folder, Simulation(run, scene, unseen_only=True), metrics)
+
+    def _trained(self, cell: Cell) -> Run:
+        if cell.run_name not in self._open:
+            self._open.clear()
+            run_dir = self._store.run_dir(cell)
+            train(run_dir, **dataclasses.asdict(cell.config))
+            self._open[cell.run_name] = load(run_dir)
+        return self._open[cell.run_name]
+
+
+def _add_pictures(folder: Path, simulation: Simulation, metrics: dict[str, Any]) -> None:
+    """Keeps what any figure shows, and scores the views that `evaluate` does not have."""
+    run = simulation.run
+    views = [_views(run, images, y) for images, y in simulation.chunks()]
+    examples = {name: np.concatenate([each[name] for each in views]) for name in views[0]}
+    for name in examples.keys() - {"original"}:
+        error = np.square(examples[name] - examples["original"]).mean()
+        metrics["reconstruction"][name] = {"mse": float(error)}
+    write_json(folder / Store.METRICS, metrics)
+
+    _, y = next(simulation.chunks(_EXAMPLES))
+    for name in set(run.model.recoveries) - {"latent"}:
+        result = run.recoverer(name).rows(y)
+        examples |= {name: result["images"], "latent": result["generated"]}
+    write_arrays(
+        folder / Store.EXAMPLES, {name: each[:_EXAMPLES] for name, each in examples.items()}
+    )
+    if run.config.latent_dim == 2:
+        figures.manifold(folder / Store.MANIFOLD, run.generate)
+
+
+def _views(run: Run, images: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
+    # For block averaging, the smallest image that fits y is the blurred one.
+    backprojected = run.operator.backproject(run.operator.whiten(tf.constant(y))).numpy()
+    views = {"original": images, "backprojected": np.clip(backprojected, 0, 1)}
+    if isinstance(run.model, Vae):
+        mean, _ = run.model.encoder(tf.constant(images))
+        views["autoencoded"] = run.generate(mean.numpy())
+    return views
