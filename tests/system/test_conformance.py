@@ -1,0 +1,116 @@
+"""Every method and every operator through training, resuming, loading and export."""
+
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import csgan_tf
+from csgan_tf import config
+from csgan_tf.models.prior import Prior
+from csgan_tf.models.registry import MODELS
+from csgan_tf.sensing.registry import OPERATORS
+from csgan_tf.workflows.mosaic import cut
+from csgan_tf.workflows.run_directory import read_arrays
+from tests.system.support import BARE, HALFWAY, TIMEOUT, assert_same_weights, checkpoint, spots
+
+BATCH_SIZES = (1, 7, 1000)
+CASES = {
+    **{method: (method, {}) for method in MODELS},
+    **{name: ("unrolled", BARE | {"operator": name}) for name in OPERATORS if name != "gaussian"},
+    "blocks": ("unrolled", {"blocks": True, "image_shape": "4,4,1", "num_measurements": 6}),
+}
+every_case = pytest.mark.parametrize("name", CASES)
+
+
+@pytest.fixture(scope="module")
+def case(trained):
+    return lambda name: trained(CASES[name][0], **CASES[name][1])
+
+
+def batches_for(trained):
+    return [trained.y[:size] for size in BATCH_SIZES]
+
+
+def block_grids(run):
+    """Two pictures of 2x3 blocks, and one of a single block."""
+    pictures = spots(2, side=12)[0][:, :8]
+    blocks = np.stack([cut(picture, run.operator.image_shape) for picture in pictures])
+    y = run.measure(blocks.reshape(-1, *run.operator.image_shape)).reshape(2, 2, 3, -1)
+    return [y, y[:1, :1, :1]]
+
+
+@pytest.fixture(scope="module")
+def served(case, tmp_path_factory):
+    """What each export gives in one process that can import neither csgan_tf nor Keras."""
+    requests = {
+        name: (str(case(name).export), {"serving_default": batches_for(case(name))})
+        for name in CASES
+    }
+    requests["blocks"][1]["picture"] = block_grids(case("blocks").run)
+    folder = tmp_path_factory.mktemp("served")
+    files = folder / "requests", folder / "answers"
+    files[0].write_bytes(pickle.dumps(requests))
+    program = Path(__file__).with_name("consumer.py")
+    subprocess.run([sys.executable, "-I", program, *files], check=True, timeout=TIMEOUT)
+    return pickle.loads(files[1].read_bytes())
+
+
+def test_no_component_is_missing_from_the_suite(case):
+    runs = [case(name).run for name in CASES]
+    assert {run.config.method for run in runs} == set(MODELS) == set(config.METHODS)
+    assert {run.operator.name for run in runs} == set(OPERATORS)
+
+
+def test_no_prior_is_missing_from_the_registry():
+    def descendants(kind):
+        return {each for child in kind.__subclasses__() for each in (child, *descendants(child))}
+
+    ours = {kind for kind in descendants(Prior) if kind.__module__.startswith("csgan_tf.")}
+    assert ours == set(MODELS.values())
+
+
+@every_case
+def test_training_moves_the_weights(case, name):
+    path = case(name).path
+    before, after = read_arrays(checkpoint(path, HALFWAY)), read_arrays(checkpoint(path))
+    drawing = [key for key in after if key.startswith(("generator.", "decoder."))]
+    assert any(not np.array_equal(before[key], after[key]) for key in drawing)
+
+
+@every_case
+def test_an_interrupted_run_resumes_to_the_same_weights(case, name, tmp_path):
+    whole = case(name)
+    run_dir = whole.interrupted(tmp_path)
+    assert csgan_tf.train(run_dir, **whole.settings) == whole.result
+    assert_same_weights(run_dir, whole.path)
+
+
+@every_case
+def test_a_loaded_run_holds_the_best_weights(case, name):
+    best = read_arrays(case(name).path / "best.npz")
+    for group, variables in case(name).run.model.networks().items():
+        for index, variable in enumerate(variables):
+            np.testing.assert_array_equal(variable.numpy(), best[f"{group}.{index}"])
+
+
+@every_case
+def test_the_export_matches_the_library_without_it(case, served, name):
+    for y, answer in zip(batches_for(case(name)), served[name]["serving_default"], strict=True):
+        assert answer.keys() == {"images", "latents", "misfit", "valid"}
+        expected = case(name).run.reconstruct(y, check=False)
+        assert np.ptp(expected) > 0
+        np.testing.assert_allclose(answer["images"], expected, rtol=0, atol=1e-4, strict=True)
+
+
+def test_the_picture_signature_matches_the_library(case, served):
+    run = case("blocks").run
+    for y, answer in zip(block_grids(run), served["blocks"]["picture"], strict=True):
+        count, rows, columns, _ = y.shape
+        assert answer["images"].shape == (count, 4 * rows, 4 * columns, 1)
+        assert answer["valid"].shape == (count, rows, columns)
+        expected = run.reconstruct(y, check=False)
+        np.testing.assert_allclose(answer["images"], expected, rtol=0, atol=1e-4)
