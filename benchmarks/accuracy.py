@@ -29,7 +29,7 @@ TIMED = flags.DEFINE_bool("timed", True, "Record time and memory. Needs an idle 
 MNIST, FACES = "--data={shared}/data/mnist", "--data={shared}/data/faces64"
 CAMERA = "--operator={shared}/data/camera/phi_0_10_1089.mat --pixel_order=F --image_shape=33,33,1"
 # Cells that are not held to the default length.
-SHORT, SHORT_GAN = "--steps=600", "--steps=2000"
+SHORT, SHORT_GAN = "--steps=400", "--steps=1200 --restarts=3 --classifier_examples=3000"
 
 # Each cell: the flags of train, then those of each evaluation by its name.
 CELLS: dict[str, tuple[str, dict[str, str]]] = {

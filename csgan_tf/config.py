@@ -4,6 +4,7 @@ import dataclasses
 import json
 import math
 from collections.abc import Sequence
+from pathlib import PurePath
 from typing import Any
 
 from csgan_tf.errors import InputError
@@ -233,7 +234,7 @@ def _unrolled_values_by_size(config: Config) -> dict[str, Any]:
 
 def _released_gan_settings(config: Config) -> dict[str, Any]:
     """The settings of the CSGAN authors' code. The data set is recognised by its name."""
-    name = (config.data or "").lower()
+    name = PurePath(config.data or "").name.lower()
     epochs, batch_size = 25, 32 if config.contrastive_weight > 0 else 64
     training_images = 162_770 if "celeb" in name else 50_000
     values: dict[str, Any] = {

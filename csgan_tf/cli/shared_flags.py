@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import typing
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from absl import flags
@@ -26,7 +26,11 @@ if TYPE_CHECKING:
 
 SCENE = ("data", "split", "num_images", "noise_std", "snr_db", "pixel_range", "seed")
 _OPERATOR = ("operator", "num_measurements", "scale_factor", "pixel_order", "matrix_layout")
-_DEFINERS = {bool: flags.DEFINE_bool, int: flags.DEFINE_integer, float: flags.DEFINE_float}
+_DEFINERS: dict[object, Callable[..., Any]] = {
+    bool: flags.DEFINE_bool,
+    int: flags.DEFINE_integer,
+    float: flags.DEFINE_float,
+}
 
 
 def add_settings(command: Command, names: Iterable[str]) -> None:

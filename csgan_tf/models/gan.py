@@ -38,7 +38,7 @@ class DcGan(Prior):
         super().__init__(config, operator, num_classes)
         sizes = operator.image_shape, config.width, config.stabilize
         self.generator = Generator(config.latent_dim, *sizes)
-        self.critics = {"discriminator": Discriminator(*sizes)}
+        self.critics: dict[str, keras.layers.Layer] = {"discriminator": Discriminator(*sizes)}
 
     def learn(self, batch: Batch, draws: Draws) -> Logs:
         games = self._games(batch, draws)
@@ -68,7 +68,7 @@ class DcGan(Prior):
         return self.generator.folded()
 
     def networks(self) -> dict[str, Sequence[keras.Variable]]:
-        layers = {"generator": self.generator, **self.critics}
+        layers: dict[str, keras.layers.Layer] = {"generator": self.generator, **self.critics}
         return super().networks() | {name: layer.weights for name, layer in layers.items()}
 
     def optimizers(self) -> dict[str, keras.optimizers.Optimizer]:

@@ -250,7 +250,7 @@ def as_batch(data: Any) -> Batch:
     if isinstance(data, Mapping):
         # TFDS names its features in the singular.
         names = {"image": "images", "label": "labels"}
-        batch = {names.get(key, key): value for key, value in data.items()}
+        batch: Batch = {names.get(key) or key: value for key, value in data.items()}
     elif isinstance(data, tuple | list):
         batch = dict(zip(("images", "labels"), data, strict=False))
     else:

@@ -170,7 +170,7 @@ class Unrolled(Prior):
     # Training
 
     def adapt(self, images: np.ndarray | None, measurements: np.ndarray | None = None) -> None:
-        """Fits the linear estimate. Rows of y stand in by their own estimates, round after round."""
+        """Fits the linear estimate. Rows of y stand in by their own estimates, in rounds."""
         super().adapt(images, measurements)
         known = []
         if images is not None:

@@ -117,7 +117,7 @@ class NoiseGauge(keras.layers.Layer):
         self.built = True
 
     def call(self, coefficients: tf.Tensor, clues: tf.Tensor) -> tf.Tensor:
-        """`clues` [B, num_clues] are further variances. Returns the level above the floor, [B, 1]."""
+        """The level above the floor, [B, 1]. `clues` [B, num_clues] are further variances."""
         bands = tf.square(tf.cast(coefficients, tf.float32)) @ self.pooling
         energies = tf.stop_gradient(tf.concat([bands, tf.cast(clues, tf.float32)], axis=1))
         score = self.last(self.hidden(tf.math.log(energies + 1e-9) / 4 + 1.5))

@@ -64,6 +64,7 @@ class Endpoints:
         """Class probabilities [B, classes] from what `reconstruct` gave."""
         if self.classifier is not None:
             return self.classifier.probabilities(result["latents"], kind)
+        assert self.model.classifier is not None
         return tf.nn.softmax(self.model.classifier(result["images"], result["latents"]))
 
     def _recover(self, y: tf.Tensor, noise_std: tf.Tensor | float, grid: Grid = (1, 1)) -> Tensors:

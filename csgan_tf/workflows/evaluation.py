@@ -51,7 +51,8 @@ class _Tally:
         self.shown += list(estimates[: _KEPT_FOR_PICTURE - len(self.shown)].copy())
 
     def summary(self) -> dict[str, float]:
-        scores = {"mse": self.mse, "psnr": psnr(np.array(self.mse)), "ssim": self.ssim}
+        mse = np.array(self.mse)
+        scores = {"mse": mse, "psnr": psnr(mse), "ssim": np.array(self.ssim)}
         return {name: float(np.mean(values)) for name, values in scores.items()}
 
 
@@ -122,8 +123,8 @@ def evaluate(
 
 def format_table(metrics: Metrics) -> str:
     lines = [
-        f"{metrics['method']}, m = {metrics['num_measurements']}, noise {metrics['noise_std']:.3g}, "
-        f"{metrics['num_images']} images of split {metrics['split']}",
+        f"{metrics['method']}, m = {metrics['num_measurements']}, "
+        f"noise {metrics['noise_std']:.3g}, {metrics['num_images']} images of split {metrics['split']}",
         f"{'':16}{'MSE':>10}{'PSNR':>8}{'SSIM':>8}",
     ]
     for name, row in metrics["reconstruction"].items():

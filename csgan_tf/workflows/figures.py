@@ -7,6 +7,7 @@ from statistics import NormalDist
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from csgan_tf import atomic
 
@@ -17,8 +18,8 @@ def comparison(path: Path, rows: Mapping[str, Sequence[np.ndarray]]) -> None:
     """One labelled row of images for each entry."""
     columns = min(_SHOWN, *(len(images) for images in rows.values()))
     inches = 0.75 if next(iter(rows.values()))[0].shape[0] <= 64 else 2.5
-    figure = Figure(figsize=(inches * columns + 1.6, inches * len(rows)), layout="constrained")
-    figure.get_layout_engine().set(w_pad=0.01, h_pad=0.01, wspace=0, hspace=0)  # type: ignore[union-attr, call-arg]
+    tight = ConstrainedLayoutEngine(w_pad=0.01, h_pad=0.01, wspace=0, hspace=0)
+    figure = Figure(figsize=(inches * columns + 1.2, inches * len(rows)), layout=tight)
     grid = figure.subplots(len(rows), columns, squeeze=False)
     for axes, (label, images) in zip(grid, rows.items(), strict=True):
         for cell, image in zip(axes, images, strict=False):
@@ -36,9 +37,11 @@ def latent_space(
     points = np.pad(centred @ principal, [(0, 0), (0, 1)])
     figure = Figure(figsize=(6, 5), layout="constrained")
     axes = figure.subplots()
-    groups = [axes.scatter(*points[labels == i, :2].T, s=8) for i in range(len(class_names))]
+    by_class = (points[labels == number] for number in range(len(class_names)))
+    groups = [axes.scatter(group[:, 0], group[:, 1], s=8) for group in by_class]
     axes.set(xlabel="first principal axis of z", ylabel="second principal axis of z")
-    for text in figure.legend(groups, class_names, loc="outside right", markerscale=2).get_texts():
+    legend = figure.legend(groups, class_names, loc="outside right center", markerscale=2)
+    for text in legend.get_texts():
         text.set_parse_math(False)
     save(figure, path)
 

@@ -28,7 +28,8 @@ class Monitor:
 
     def write_losses(self, step: int) -> None:
         """Writes the mean of each loss since the last call."""
-        self.write_scalars("train", {name: np.mean(v) for name, v in self._losses.items()}, step)
+        means = {name: float(np.mean(values)) for name, values in self._losses.items()}
+        self.write_scalars("train", means, step)
         self._losses.clear()
 
     def write_scalars(self, group: str, scalars: Mapping[str, float], step: int) -> None:

@@ -5,7 +5,7 @@ import functools
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,7 +52,7 @@ class Reading:
 
 
 class Stream(NamedTuple):
-    count: int  # of images or pictures
+    length: int  # in images or pictures
     results: Iterator[Arrays]
 
 
@@ -72,6 +72,7 @@ def reconstruct_stream(
         file = calibration.file
     noise_std = None if reading.noise_std is None else reading.noise_std / abs(file.gain)
 
+    results: Iterator[Arrays]
     if reading.block_positions is None and file.rows.grid is None:
         count = len(file.rows)
         results = (recoverer.rows(y, noise_std) for y in file.chunks(recoverer.chunk_rows))
@@ -105,11 +106,11 @@ def open_corrected(
     return Corrected(rows, offset, 1.0 if isinstance(reading.gain, str) else reading.gain)
 
 
-def _open(operator: Operator, source: Measurements | float, **options: object) -> Rows:
-    is_file = isinstance(source, str | Path)
-    opener = open_measurements if is_file else rows_from_array
-    source = str(source) if is_file else source
-    return opener(source, operator.num_measurements, operator.is_complex, **options)  # type: ignore[operator]
+def _open(operator: Operator, source: Measurements | float, **options: Any) -> Rows:
+    sizes = operator.num_measurements, operator.is_complex
+    if isinstance(source, str | Path):
+        return open_measurements(str(source), *sizes, **options)
+    return rows_from_array(source, *sizes, **options)
 
 
 def _pictures(

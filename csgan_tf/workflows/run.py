@@ -50,7 +50,8 @@ class Run:
         description = self.directory.description()
         if fixed := settings.keys() - set(RECOVERY_SETTINGS):
             raise InputError(
-                f"{', '.join(fixed)} cannot change after training; {', '.join(RECOVERY_SETTINGS)} can."
+                f"{', '.join(fixed)} cannot change after training; "
+                f"{', '.join(RECOVERY_SETTINGS)} can."
             )
         if not self.directory.best_file.exists():
             raise InputError(f"{run_dir} has no weights yet. Run its train command again.")

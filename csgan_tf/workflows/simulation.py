@@ -76,7 +76,7 @@ class Simulation:
     def measure(
         self, images: ImageSet, noise_std: float, size: int | None = None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Images [k, H, W, C] and y [k, m]. With blocks, one picture and y [1, rows, columns, m]."""
+        """Images [k, H, W, C] and y [k, m]; with blocks, one picture and [1, rows, columns, m]."""
         operator, seed = self.run.operator, self.scene.seed
         if self.run.config.blocks:
             done = 0
@@ -102,11 +102,12 @@ class Simulation:
         if config.data is None:
             raise InputError("This run was trained without images. Give some with --data.")
         spec = data_spec(config)
-        if scene.split is not None:
-            return open_split(spec, scene.split), scene.split
+        if scene.split is not None or scene.data is None:
+            split = scene.split or "test"
+            return open_split(spec, split), split
         everything = open_split(spec, "all")
         is_own = np.isin(everything.digests(), self._seen()).any()
-        if scene.data is None or is_own or everything.has_test_split:
+        if is_own or everything.has_test_split:
             return open_split(spec, "test"), "test"
         return everything, "all"
 

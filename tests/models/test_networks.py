@@ -45,7 +45,7 @@ def test_fused_adam_is_adam():
     for optimizer in (FusedAdam(0.1, 0.5, 0.999), keras.optimizers.Adam(0.1, 0.5, epsilon=1e-8)):
         variable = keras.Variable([1.0, -2.0])
         for _ in range(5):
-            optimizer.apply([tf.pow(variable, 3)], [variable])
+            optimizer.apply([variable.value**3], [variable])
         results.append(variable.numpy())
     np.testing.assert_allclose(*results, rtol=1e-4)
 
@@ -59,13 +59,13 @@ def test_the_flag_offers_every_registered_method():
     [
         ({"stages": 1, "steps": 60}, 0.3),
         ({"method": "vae", "width": 64, "steps": 150, "search_steps": 20}, 0.5),
-        ({"method": "csgan", "steps": 150, "inner_steps": 3, "search_steps": 20}, 0.7),
+        ({"method": "csgan", "steps": 200, "inner_steps": 3, "restarts": 2}, 0.7),
     ],
 )
 def test_plain_fit_on_a_users_own_pipeline_learns(settings, share_of_first_error):
-    digits = open_split(DataSpec("sample", image_shape=(14, 14, 1)), "train").read(np.arange(2000))
+    digits = open_split(DataSpec("sample"), "train").read(np.arange(2000))
     config = csgan_tf.Config.create(**settings)
-    model = csgan_tf.build_model(config, csgan_tf.create_operator("gaussian", (14, 14, 1), 30, 0))
+    model = csgan_tf.build_model(config, csgan_tf.create_operator("gaussian", (28, 28, 1), 100, 0))
     model.compile()
     held_out = tf.data.Dataset.from_tensors(digits[-32:])
     before = model.evaluate(held_out, verbose=0, return_dict=True)["mse"]

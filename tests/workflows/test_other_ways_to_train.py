@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from PIL import Image
 
 import csgan_tf
 from csgan_tf.data.sources import DataSpec, open_split
@@ -35,19 +36,21 @@ def test_the_default_learns_from_a_matrix_and_y_alone(tmp_path, small_digits, di
 
 def test_images_that_are_not_kept_clean_reach_the_model_only_as_y(tmp_path, small_digits):
     """Changing them where A cannot see changes nothing that the model is given."""
-    images = 0.25 + small_digits[:60] / 2
+    images = np.uint8(255 * small_digits[:60])
     settings = {"operator": "inpainting", "num_measurements": 50, "num_clean": 10} | TINY_GAN
 
     def opened(name, values):
         for split, part in (("train", values), ("validation", images[:1])):
-            np.save(tmp_path / f"{name}_{split}.npy", part)
-        return TrainingData.open({"data": tmp_path / f"{name}_train.npy", **settings})
+            (tmp_path / name / split).mkdir(parents=True)
+            for index, image in enumerate(part):
+                Image.fromarray(image[..., 0]).save(tmp_path / name / split / f"{index}.png")
+        return TrainingData.open({"data": tmp_path / name, **settings})
 
     first = opened("first", images)
-    clean = first.images.read(np.arange(10))
+    clean = np.round(255 * first.images.read(np.arange(10)))
     is_clean = (images[:, None] == clean[None]).all(axis=(2, 3, 4)).any(axis=1)
     unseen = first.operator.patterns(0, 50).sum(axis=0) == 0
-    changed = np.where(unseen & ~is_clean[:, None, None, None], 1 - images, images)
+    changed = np.where(unseen & ~is_clean[:, None, None, None], 255 - images, images)
     second = opened("second", changed)
 
     assert is_clean.sum() == 10 and not np.array_equal(changed, images)
