@@ -48,7 +48,7 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
     },
     "fast_100": (f"{MNIST} --num_measurements=100 --preset=fast", {"floor": ""}),
     "mnist_78": (
-        f"{MNIST} --num_measurements=78",
+        f"{MNIST} --num_measurements=78 --steps=1500",
         {"floor": "--num_images=10000 --baselines=smashed_filter,perceptron"},
     ),
     "csgan_100": (f"{MNIST} --num_measurements=100 --method=csgan", {"floor": ""}),
@@ -84,7 +84,7 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
         {"floor": "--baselines=linear"},
     ),
     "natural": (
-        f"--data={{shared}}/data/natural/train400.zip --blocks {CAMERA}",
+        f"--data={{shared}}/data/natural/train400.zip --blocks {CAMERA} --steps=1500",
         {"noiseless": "--data={shared}/data/natural/test --noise_std=0 --baselines=linear"},
     ),
 }
