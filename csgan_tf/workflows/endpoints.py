@@ -12,16 +12,19 @@ from csgan_tf.sensing.operator import Operator
 
 Tensors = dict[str, tf.Tensor]
 
-# A latent search amplifies the last bit of its arithmetic, which varies with a kernel's shapes.
-# Tiles of one fixed size keep a row's result the same in any batch.
 _SEARCH_TILE_ROWS = 8
-# Other work is tiled only to stay in the processor's cache and in flat memory.
+# Work is tiled to stay in the processor's cache and in flat memory.
 _TILE_PIXELS = 2**16
 _LEAST_TILE_ROWS = 16
 
 
 class Endpoints:
-    """Each method takes and gives float32 tensors whose first axis may have any length."""
+    """Each method takes and gives float32 tensors whose first axis may have any length.
+
+    A latent search amplifies the last bit of its arithmetic, which varies with a row's place in a
+    matrix product. So `repeatable` searches one row at a time, its restarts side by side. Scores
+    over many rows do not need that, and take half the time without it.
+    """
 
     def __init__(
         self,
@@ -30,7 +33,9 @@ class Endpoints:
         classifier: LatentClassifier | None = None,
         recovery: str | None = None,
         operator: Operator | None = None,
+        repeatable: bool = True,
     ) -> None:
+        self._search_rows = 1 if repeatable else _SEARCH_TILE_ROWS
         self.model, self.classifier = model, classifier
         self.operator = operator or model.operator
         self._threshold, self._recovery = misfit_threshold, model.checked_recovery(recovery)
@@ -77,8 +82,8 @@ class Endpoints:
 
     def _in_tiles(self, function: Callable[[tf.Tensor], Tensors], y: tf.Tensor) -> Tensors:
         count, width = tf.shape(y)[0], y.shape[1]
-        if self.model.searches or self.operator is not self.model.operator:
-            size = _SEARCH_TILE_ROWS
+        if self.model.searches:
+            size = self._search_rows
             tiles = tf.maximum(1, (count + size - 1) // size)
         else:
             most = max(_LEAST_TILE_ROWS, _TILE_PIXELS // math.prod(self.operator.image_shape))

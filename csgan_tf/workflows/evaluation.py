@@ -144,7 +144,7 @@ def _recoveries(run: Run, y: np.ndarray) -> tuple[Arrays, Arrays]:
     results = {}
     for name in run.model.recoveries:
         if name != "latent":
-            recoverer = run.recoverer(name)
+            recoverer = run.recoverer(name, repeatable=False)
             results[name] = recoverer.pictures(y) if run.config.blocks else recoverer.rows(y)
     default = results[run.model.recoveries[0]]
     estimates = {name: result["images"] for name, result in results.items()}

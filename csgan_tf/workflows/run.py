@@ -65,7 +65,7 @@ class Run:
         if self.directory.classifier_file.exists():
             arrays = read_arrays(self.directory.classifier_file)
             self._classifier = LatentClassifier.from_arrays(arrays, len(self.class_names))
-        self._recoverers: dict[tuple[str, Operator], Recoverer] = {}
+        self._recoverers: dict[tuple[str, Operator, bool], Recoverer] = {}
 
     @property
     def classifiers(self) -> tuple[str, ...]:
@@ -160,8 +160,12 @@ class Run:
         """Writes a SavedModel, and returns its folder."""
         return export_model(self.recoverer(recovery).endpoints, export_dir, versioned, xla)
 
-    def recoverer(self, recovery: str | None = None) -> Recoverer:
-        key = self.model.checked_recovery(recovery), self.operator
+    def recoverer(self, recovery: str | None = None, repeatable: bool = True) -> Recoverer:
+        key = (
+            self.model.checked_recovery(recovery),
+            self.operator,
+            repeatable or not self.model.searches,
+        )
         if key not in self._recoverers:
             endpoints = Endpoints(self.model, self._threshold, self._classifier, *key)
             self._recoverers[key] = Recoverer(endpoints)

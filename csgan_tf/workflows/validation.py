@@ -31,7 +31,7 @@ class Validation:
         operator, config = data.operator, data.config
         pixels = int(np.prod(operator.image_shape))
         count = _SEARCH_ROWS if model.searches else min(_MOST_ROWS, _VALIDATION_PIXELS // pixels)
-        self.recoverer = Recoverer(Endpoints(model))
+        self.recoverer = Recoverer(Endpoints(model, repeatable=False))
         if data.validation_images is not None:
             self.images = sample_images(data.validation_images, config, count)
             self._y = simulate(operator, self.images, model.noise_std, config.seed + 1)
@@ -42,7 +42,8 @@ class Validation:
         order = np.random.default_rng(config.seed).permutation(operator.num_measurements)
         withheld = max(1, round(_WITHHELD_SHARE * len(order)))
         self._withheld, self._kept = np.sort(order[:withheld]), np.sort(order[withheld:])
-        self._partial = Recoverer(Endpoints(model, operator=operator.select_rows(self._kept)))
+        partial = operator.select_rows(self._kept)
+        self._partial = Recoverer(Endpoints(model, operator=partial, repeatable=False))
 
     def score(self) -> Score:
         if self.images is None:

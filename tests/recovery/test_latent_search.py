@@ -1,7 +1,10 @@
 import numpy as np
 import tensorflow as tf
 
+import csgan_tf
 from csgan_tf.recovery.latent_search import Adam, GradientDescent, descend, search
+from csgan_tf.workflows.endpoints import Endpoints
+from csgan_tf.workflows.recoverer import Recoverer
 
 RANDOM = np.random.default_rng(0)
 HIDDEN = RANDOM.normal(size=(4, 30)).astype(np.float32) / 2
@@ -64,3 +67,14 @@ def test_an_outer_tape_reaches_the_rates_and_holds_the_gradient_constant():
         last = descend(lambda z: tf.square(z[:, 0]), start * 1, rule, 1).last
     by_start, by_rate = tape.gradient(last, [start, rates])
     np.testing.assert_allclose([by_start[0, 0], by_rate[0]], [1, -6], rtol=1e-5)
+
+
+def test_a_long_search_on_a_rough_generator_is_bitwise_the_same_in_any_batch():
+    operator = csgan_tf.create_operator("gaussian", (28, 28, 1), 100, seed=0)
+    model = csgan_tf.build_model(csgan_tf.Config.create(method="csgan"), operator)
+    for _ in range(30):
+        model.generator(RANDOM.normal(size=(16, 20)).astype(np.float32), training=True)
+    y = operator.forward(model.generate(RANDOM.normal(size=(8, 20)).astype(np.float32))).numpy()
+    recoverer = Recoverer(Endpoints(model))
+    together, moved = recoverer.rows(y)["images"], recoverer.rows(y[5:])["images"]
+    np.testing.assert_array_equal(moved, together[5:])
