@@ -210,9 +210,11 @@ def _preset_values(config: Config) -> dict[str, Any]:
     if config.method == "unrolled":
         values |= _unrolled_values_by_size(config)
     if config.preset == "fast":
-        fast_unrolled = {"stages": 3, "cg_steps": 3, "inner_steps": 0}
-        fast_search = {"restarts": 2, "search_steps": 30}
-        values |= fast_unrolled if config.method == "unrolled" else fast_search
+        if config.method == "unrolled":
+            values |= {"stages": values["stages"] // 2, "inner_steps": 0}
+            values["cg_steps"] = min(3, values["cg_steps"])
+        else:
+            values |= {"restarts": 2, "search_steps": 30}
     if config.preset == "paper":
         if config.method == "unrolled":
             raise InputError("The papers have no unrolled method; add --method=csgan or vae.")

@@ -11,6 +11,7 @@ from absl import flags
 from csgan_tf import runtime
 from csgan_tf.cli.command import Command
 from csgan_tf.config import (
+    FILE_SETTINGS,
     LAYOUTS,
     PIXEL_RANGES,
     RECOVERY_SETTINGS,
@@ -74,7 +75,9 @@ def open_run(command: Command) -> "Run":
 
     run = load(values.run_dir, **command.given(RECOVERY_SETTINGS))
     if values.operator is not None:
-        return run.with_operator(_open_operator(command, run.operator.image_shape))
+        return run.with_operator(
+            _open_operator(command, run.operator.image_shape, run.config.pixel_order)
+        )
     return run if values.num_measurements is None else run.with_first_rows(values.num_measurements)
 
 
@@ -133,16 +136,24 @@ def reading(command: Command) -> dict[str, Any]:
 
 
 def check_output(command: Command) -> None:
-    """Refuses an --output that any other flag names as an input."""
+    """Refuses an --output that another flag names as an input, or that the run depends on."""
     from csgan_tf.data import outputs
+    from csgan_tf.workflows.run_directory import RunDirectory
 
     values = command.flags.flag_values_dict()
     output = values.pop("output")
-    outputs.check_output(output, [value for value in values.values() if isinstance(value, str)])
+    inputs = [value for value in values.values() if isinstance(value, str)]
+    if values["run_dir"] is not None:
+        directory = RunDirectory(values["run_dir"])
+        config = directory.description().config
+        inputs += [getattr(config, name) for name in FILE_SETTINGS] + directory.array_files()
+    outputs.check_output(output, inputs)
 
 
-def _open_operator(command: Command, image_shape: tuple[int, int, int] | None) -> "Operator":
+def _open_operator(
+    command: Command, image_shape: tuple[int, int, int] | None, pixel_order: str = "C"
+) -> "Operator":
     from csgan_tf.workflows.instrument import OperatorSpec
 
-    seed = command.flags.operator_seed
-    return OperatorSpec(image_shape=image_shape, seed=seed, **command.given(_OPERATOR)).open()
+    given = {"pixel_order": pixel_order} | command.given(_OPERATOR)
+    return OperatorSpec(image_shape=image_shape, seed=command.flags.operator_seed, **given).open()

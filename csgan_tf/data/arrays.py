@@ -14,8 +14,6 @@ from csgan_tf.data.stored import StoredArray, StreamedArray, npy_header, open_np
 from csgan_tf.data.tables import read_table
 from csgan_tf.errors import InputError
 
-LAYOUTS = ("auto", "rows", "columns")
-
 
 def read_array(spec: str) -> np.ndarray:
     """The whole array, in the type and shape it was saved with. Text and .mat are at least 2-D."""

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from csgan_tf.data.arrays import LAYOUTS, is_matlab, open_array
+from csgan_tf.config import LAYOUTS
+from csgan_tf.data.arrays import is_matlab, open_array
 from csgan_tf.data.reading import check_choice, notice, shape_text
 from csgan_tf.errors import InputError
 

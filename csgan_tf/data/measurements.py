@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from csgan_tf.data.arrays import LAYOUTS, open_array
+from csgan_tf.config import LAYOUTS
+from csgan_tf.data.arrays import open_array
 from csgan_tf.data.reading import check_choice, notice, shape_text
 from csgan_tf.data.stored import Indices, StoredArray, scan, select
 from csgan_tf.errors import InputError
@@ -73,7 +74,6 @@ def open_measurements(
     is_complex: bool = False,
     layout: str = "auto",
     prefers_transposed: Callable[[np.ndarray], bool] | None = None,
-    allow_fewer: bool = False,
 ) -> Rows:
     """The rows of `FILE` or `FILE:NAME`. Large .npy and HDF5 files stay on disk.
 
@@ -83,10 +83,9 @@ def open_measurements(
         is_complex: whether the operator is complex.
         layout: whether an image is one of the file's `rows` or `columns`. `auto` goes by shape.
         prefers_transposed: given a square file as saved, whether its columns fit the run better.
-        allow_fewer: accept rows that hold only the operator's first measurements.
     """
     array = open_array(spec)
-    return _rows(array, num_measurements, is_complex, layout, prefers_transposed, allow_fewer)
+    return _rows(array, num_measurements, is_complex, layout, prefers_transposed)
 
 
 def rows_from_array(
@@ -95,13 +94,12 @@ def rows_from_array(
     is_complex: bool = False,
     layout: str = "auto",
     prefers_transposed: Callable[[np.ndarray], bool] | None = None,
-    allow_fewer: bool = False,
 ) -> Rows:
     """As `open_measurements`, for values in memory."""
     stored = StoredArray.of("The measurement array", np.asarray(array))
     if not stored.size:
         raise InputError(f"{stored.label} is empty. Pass one row of measurements an image.")
-    return _rows(stored, num_measurements, is_complex, layout, prefers_transposed, allow_fewer)
+    return _rows(stored, num_measurements, is_complex, layout, prefers_transposed)
 
 
 def _rows(
@@ -110,7 +108,6 @@ def _rows(
     is_complex: bool,
     layout: str,
     prefers_transposed: Callable[[np.ndarray], bool] | None,
-    allow_fewer: bool,
 ) -> Rows:
     check_choice("--layout", layout, LAYOUTS)
     if len(array.shape) < 2:
@@ -121,13 +118,8 @@ def _rows(
     shape = array.shape
     holds_complex = np.iscomplexobj(array.take(np.arange(0)))
     parts = 2 if is_complex and holds_complex else 1
-    axis = _image_axis(array, num_measurements // parts, layout, allow_fewer, is_complex)
+    axis = _image_axis(array, num_measurements // parts, layout, is_complex)
     length = shape[0] if axis else shape[-1]
-    if is_complex and length * parts % 2:
-        raise InputError(
-            f"{array.label} has {length} real values an image, but the operator is complex. "
-            "Save complex values, or the real parts followed by the imaginary parts."
-        )
 
     def take(indices: np.ndarray) -> np.ndarray:
         values = array.take(indices, axis) if len(shape) == 2 else _take_blocks(array, indices)
@@ -153,9 +145,7 @@ def _rows(
     return rows
 
 
-def _image_axis(
-    array: StoredArray, length: int, layout: str, allow_fewer: bool, is_complex: bool
-) -> int:
+def _image_axis(array: StoredArray, length: int, layout: str, is_complex: bool) -> int:
     """0 if images lie along the leading axes, or 1 if each is a column of `length` values."""
     shape = array.shape
     lengths = {0: shape[-1]} if layout != "columns" and len(shape) <= 4 else {}
@@ -164,25 +154,15 @@ def _image_axis(
     if layout == "auto" and length > 1 and array.size > 1:  # A lone vector is one image.
         lengths = {axis: found for axis, found in lengths.items() if found > 1}
     exact = [axis for axis, found in lengths.items() if found == length]
-    fewer = [axis for axis, found in lengths.items() if found < length and allow_fewer]
-    if exact == [1] and fewer:
-        raise InputError(
-            f"{array.label} ({shape_text(shape)}) may be whole measurements by column or fewer by "
-            "row. Pass --layout=columns or --layout=rows."
-        )
-    # A few rows that are too long are likelier to be another operator's than to be columns.
-    if not exact and fewer == [1] and 0 in lengths:
-        fewer = []
-    if not exact + fewer:
+    if not exact:
         kind = " (complex values count as two real ones)" if is_complex else ""
-        wanted = f"{'at most ' if allow_fewer else ''}{length}"
         raise InputError(
-            f"{array.label} has shape {shape_text(shape)}, but the operator gives {wanted} "
+            f"{array.label} has shape {shape_text(shape)}, but the operator gives {length} "
             f"measurements an image{kind}. Give --measurements a file from this operator, with one "
             f"{'column' if layout == 'columns' else 'row'} an image and no other values"
             f"{'' if layout == 'auto' else ', or change --layout'}."
         )
-    axis = (exact + fewer)[0]
+    axis = exact[0]
     if axis and layout == "auto" and shape[1] > 1:
         notice(f"{array.label} is {shape_text(shape)}, so each column is read as one image.")
     return axis

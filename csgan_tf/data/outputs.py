@@ -30,13 +30,11 @@ def check_output(path: str | Path, inputs: Iterable[str]) -> None:
             raise InputError(f"--output={path} is the input {spec}. Choose another --output.")
 
 
-def write_reconstructions(
-    path: str | Path, count: int, chunks: Chunks, names: Sequence[str] | None = None
-) -> None:
+def write_reconstructions(path: str | Path, count: int, chunks: Chunks) -> None:
     """Writes `count` rows of `images` `[k, H, W, C]` and of the other arrays in each chunk.
 
     .npz and .mat hold every array, and .npy only the images. A path with no suffix becomes a
-    folder of PNGs, called `names` or numbered.
+    folder of numbered PNGs.
     """
     suffix = _checked_suffix(path, (".npy", ".npz", ".mat", ""))
     if suffix in (".npy", ""):
@@ -45,7 +43,7 @@ def write_reconstructions(
         if suffix:
             _WRITERS[suffix](staging, count, _stackable(count, chunks))
         else:
-            _write_pngs(staging, _file_stems(count, names), chunks)
+            _write_pngs(staging, _file_stems(count), chunks)
 
 
 def write_rows(
@@ -104,7 +102,7 @@ def _stackable(count: int, chunks: Chunks) -> Iterator[dict[str, np.ndarray]]:
                 raise InputError(
                     f"The {name} differ in size ({shape_text(first[name].shape[1:])} and "
                     f"{shape_text(values.shape[1:])}), so one array cannot hold them. "
-                    "Process one size at a time, or give --output a folder for PNGs."
+                    "Process one size at a time."
                 )
         written += len(next(iter(arrays.values())))
         yield arrays
@@ -183,15 +181,8 @@ def _write_csv(path: Path, count: int, chunks: Chunks) -> None:
                 file.write(",".join(map(str, np.ravel(row))) + "\n")
 
 
-def _file_stems(count: int, names: Sequence[str] | None) -> Iterator[str]:
-    numbers = (str(index).zfill(max(5, len(str(count - 1)))) for index in range(count))
-    if names is None:
-        return numbers
-    stems = [re.sub(r"[/\\]", "_", name) for name in names]
-    # Class folders often repeat file names, and some file systems ignore case.
-    if len({stem.lower() for stem in stems}) == len(stems):
-        return iter(stems)
-    return (f"{number}_{stem}" for number, stem in zip(numbers, stems, strict=True))
+def _file_stems(count: int) -> Iterator[str]:
+    return (str(index).zfill(max(5, len(str(count - 1)))) for index in range(count))
 
 
 def _write_pngs(folder: Path, stems: Iterator[str], chunks: Chunks) -> None:

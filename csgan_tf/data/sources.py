@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from csgan_tf.config import SPLITS
 from csgan_tf.data import arrays, idx, pixels
 from csgan_tf.data.decoding import IMAGE_SUFFIXES
 from csgan_tf.data.image_arrays import open_image_array
@@ -14,7 +15,7 @@ from csgan_tf.data.image_files import open_image_files
 from csgan_tf.data.image_set import CELEBA_SIZE, Fitter, ImageSet
 from csgan_tf.data.pictures import ArrayPictures, Pictures, Source, number_classes
 from csgan_tf.data.reading import check_choice, notice, shape_text
-from csgan_tf.data.splits import SPLITS, split_indices
+from csgan_tf.data.splits import split_indices
 from csgan_tf.data.tfds_sets import open_tfds
 from csgan_tf.errors import InputError
 

@@ -5,7 +5,6 @@ import numpy as np
 from csgan_tf.data.pictures import Source
 from csgan_tf.errors import InputError
 
-SPLITS = ("train", "validation", "test", "all")
 _HELD_OUT_SHARE = 0.05
 _MAX_HELD_OUT = 1000
 _SPLIT_NAMES = {

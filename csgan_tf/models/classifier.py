@@ -36,10 +36,12 @@ class LatentClassifier:
         keep_best = keras.callbacks.EarlyStopping(
             "val_accuracy", patience=_EPOCHS, restore_best_weights=True
         )
+        examples = tf.data.Dataset.from_tensor_slices(
+            (self._standardized(self.latents), self.labels)
+        )
         self.network.fit(
-            self._standardized(self.latents),
-            self.labels,
-            batch_size=64,
+            examples.shuffle(len(self.labels), seed=0).batch(64),
+            shuffle=False,
             epochs=_EPOCHS,
             validation_data=(self._standardized(validation[0]), validation[1]),
             callbacks=[keep_best, *callbacks],

@@ -11,6 +11,7 @@ import keras
 import tensorflow as tf
 
 from csgan_tf.config import Config
+from csgan_tf.errors import InputError
 from csgan_tf.models import losses
 from csgan_tf.models.optimizer import FusedAdam, Trapezoid
 from csgan_tf.models.prior import Batch, Generate, Logs, Prior
@@ -120,6 +121,8 @@ class CsGan(DcGan):
             z = self.inner_loop(y, z, self._contrastive_penalty(batch))
             games.append(_Game(self.critics["discriminator"], images, z, tf.identity))
         if "measurements" in batch:
+            if not self.config.learns_from_measurements:
+                raise InputError("Rows of y need a second discriminator. Set num_clean in Config.")
             y = batch["measurements"]
             z = self.inner_loop(y, self._random_latents(y, draws))
             real, view = y, self.operator.forward

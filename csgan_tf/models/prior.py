@@ -83,7 +83,7 @@ class Prior(keras.Model):
         """Takes statistics of a sample of the training data, before training."""
         rows = [] if measurements is None else [measurements]
         if images is not None:
-            rows.append(self.operator.forward(tf.constant(images)).numpy())
+            rows.append(self.operator.forward(as_batch(images)["images"]).numpy())
         power = np.mean(np.square(np.concatenate(rows), dtype=np.float64), axis=1)
         self.typical_rms.assign(np.sqrt(power.mean()))
         self.bright_rms.assign(bright_level(np.sqrt(power)))
@@ -107,6 +107,16 @@ class Prior(keras.Model):
 
     def generate(self, z: tf.Tensor) -> tf.Tensor:
         return tf.clip_by_value(self.frozen_generator()(z), 0.0, 1.0)
+
+    def relative_brightness(self, operator: Operator) -> float:
+        """How much larger y is under `operator` than under the model's own, for images of G."""
+        if operator is self.operator:
+            return 1.0
+        z = np.random.default_rng(0).standard_normal((64, self.config.latent_dim), np.float32)
+        with tf.init_scope():
+            images = self.generate(tf.constant(z))
+            other, own = (each.forward(images).numpy() for each in (operator, self.operator))
+        return float(np.sqrt(np.mean(other.astype(float) ** 2) / np.mean(own.astype(float) ** 2)))
 
     def checked_recovery(self, recovery: str | None) -> str:
         if recovery is not None and recovery not in self.recoveries:
@@ -231,7 +241,7 @@ class Prior(keras.Model):
     def _misfit(self, observation: Observation, generated: tf.Tensor) -> tf.Tensor:
         """Rows darker than a third of the typical are judged as if they were that bright."""
         rms = functools.partial(_row_rms, unit=noise_unit(observation.operator))
-        dark = self.typical_rms * (observation.operator.entry_rms / self.operator.entry_rms) / 3
+        dark = self.typical_rms * self.relative_brightness(observation.operator) / 3
         residual = observation.operator.forward(generated) - observation.y
         return rms(residual) / tf.maximum(rms(observation.y), dark + 1e-30)
 
@@ -241,8 +251,9 @@ class Prior(keras.Model):
 
 def bright_level(row_rms: np.ndarray) -> float:
     """The rms of y in a file's bright rows, however many dark ones surround them."""
-    peak = np.quantile(row_rms, 0.995, method="higher")
-    return float(np.quantile(row_rms[row_rms >= peak / 4], 0.9))
+    # From ten rows up, one glitch cannot set the level.
+    peak = np.quantile(row_rms, 0.995, method="lower" if len(row_rms) >= 10 else "higher")
+    return float(np.quantile(row_rms[row_rms >= peak / 4], 0.9, method="nearest"))
 
 
 def as_batch(data: Any) -> Batch:
@@ -255,6 +266,8 @@ def as_batch(data: Any) -> Batch:
         batch = dict(zip(("images", "labels"), data, strict=False))
     else:
         batch = {"images": data}
+    if "measurements" in batch:
+        batch["measurements"] = tf.cast(batch["measurements"], tf.float32)
     if "images" in batch:
         batch["images"] = tf.image.convert_image_dtype(batch["images"], tf.float32)
     return batch

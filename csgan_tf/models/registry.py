@@ -1,5 +1,9 @@
 """Every method, by name. A new one is one new file, one line here and its values in config.py."""
 
+import contextlib
+import random
+from collections.abc import Iterator
+
 import keras
 
 from csgan_tf.config import Config
@@ -20,10 +24,18 @@ MODELS: dict[str, type[Prior]] = {
 
 def build_model(config: Config, operator: Operator, num_classes: int = 0) -> Prior:
     """A model with fresh weights, which `config.seed` decides."""
-    keras.utils.set_random_seed(config.seed % 2**32)
-    previous = keras.config.dtype_policy()
-    keras.config.set_dtype_policy("float32" if config.precision == "auto" else config.precision)
-    try:
+    with constructing(config.seed, "float32" if config.precision == "auto" else config.precision):
         return MODELS[config.method](config, operator, num_classes)
+
+
+@contextlib.contextmanager
+def constructing(seed: int, precision: str = "float32") -> Iterator[None]:
+    """Sets the globals that new layers read, and gives the caller's back afterwards."""
+    state, policy = random.getstate(), keras.config.dtype_policy()
+    random.seed(seed)  # Keras draws each initializer's seed from Python's generator.
+    keras.config.set_dtype_policy(precision)
+    try:
+        yield
     finally:
-        keras.config.set_dtype_policy(previous)
+        random.setstate(state)
+        keras.config.set_dtype_policy(policy)

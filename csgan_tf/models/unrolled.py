@@ -16,7 +16,7 @@ from csgan_tf.models import losses
 from csgan_tf.models.augmentation import mirrored, shifted
 from csgan_tf.models.noise_range import measure_over_noise_range
 from csgan_tf.models.optimizer import FusedAdam, Trapezoid
-from csgan_tf.models.prior import UNKNOWN_NOISE, Batch, Generate, Grid, Logs, Prior
+from csgan_tf.models.prior import UNKNOWN_NOISE, Batch, Generate, Grid, Logs, Prior, as_batch
 from csgan_tf.models.randomness import Draws
 from csgan_tf.networks.classifiers import JointClassifier
 from csgan_tf.networks.dcgan import Discriminator
@@ -175,14 +175,15 @@ class Unrolled(Prior):
         known = []
         if images is not None:
             copies = max(1, _ADAPT_IMAGES // len(images)) if self.config.max_shift else 1
-            known.append(tf.tile(images, [min(copies, 16), 1, 1, 1]))
+            known.append(tf.tile(as_batch(images)["images"], [min(copies, 16), 1, 1, 1]))
         for round_ in range(1 if measurements is None else _ADAPT_ROUNDS):
             guessed = [] if measurements is None else [self._linear_estimate(measurements)]
-            sample = self._shifted(tf.concat(known + guessed, 0), Draws(self.config.seed, -round_))
+            max_shift, draws = self._max_shift(bool(guessed)), Draws(self.config.seed, -round_)
+            sample = shifted(tf.concat(known + guessed, 0), max_shift, draws)
             self.linear.adapt(sample.numpy(), self.operator.project(sample).numpy())
 
     def _linear_estimate(self, y: np.ndarray) -> tf.Tensor:
-        observation = self.observe(tf.constant(y), UNKNOWN_NOISE)
+        observation = self.observe(tf.constant(y, tf.float32), UNKNOWN_NOISE)
         images = self.linear.mean[None]
         if self.linear.is_dense:
             coefficients = self.linear.coefficients(observation.residual(images))
@@ -235,18 +236,17 @@ class Unrolled(Prior):
             observation = self.observe(batch["measurements"], UNKNOWN_NOISE)
             estimate = self._run(observation, (1, 1)).images
             parts.append(tf.clip_by_value(estimate, 0.0, 1.0))
-        images = self._shifted(tf.concat(parts, axis=0), draws)
+        images = shifted(tf.concat(parts, axis=0), self._max_shift("measurements" in batch), draws)
         if not self.config.blocks:
             return images, (1, 1)
         shape = self.operator.image_shape
         grid = images.shape[1] // shape[0], images.shape[2] // shape[1]
         return to_blocks(mirrored(images, draws), shape), grid
 
-    def _shifted(self, images: tf.Tensor, draws: Draws) -> tf.Tensor:
-        unset = 2 if self.config.learns_from_measurements else 0
-        return shifted(
-            images, unset if self.config.max_shift is None else self.config.max_shift, draws
-        )
+    def _max_shift(self, from_measurements: bool) -> int:
+        if self.config.max_shift is None:
+            return 2 if from_measurements else 0
+        return self.config.max_shift
 
     def _class_loss(self, result: _Pass, labels: tf.Tensor) -> tf.Tensor:
         assert self.classifier is not None

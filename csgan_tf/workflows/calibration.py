@@ -5,16 +5,20 @@ import logging
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+import tensorflow as tf
 
 from csgan_tf.data.measurements import Rows
 from csgan_tf.errors import InputError
 from csgan_tf.models.prior import bright_level
+from csgan_tf.sensing.operator import Operator
 from csgan_tf.workflows.recoverer import Arrays, Recoverer
 
 logger = logging.getLogger(__name__)
 
 # Bright rows this many times the run's, or under this share of it, point to a wrong gain.
 _TOO_BRIGHT, _TOO_DIM = 3.0, 0.18
+# Noise at 10 dB leaves 0.3 of y unexplained.
+_UNREACHABLE_SHARE = 0.5
 _PROBE_ROWS = 32
 _VERDICT_ROWS = 64
 _SCAN_ROWS = 4096
@@ -30,11 +34,13 @@ class Corrected:
     gain: float = 1.0
 
     def read(self, indices: np.ndarray) -> np.ndarray:
-        return ((self.rows.read(indices) - self.offset) / self.gain).astype(np.float32)
+        return self._corrected(self.rows.read(indices))
 
     def chunks(self, size: int) -> Iterator[np.ndarray]:
-        for start in range(0, len(self.rows), size):
-            yield self.read(np.arange(start, min(start + size, len(self.rows))))
+        return map(self._corrected, self.rows.chunks(size))
+
+    def _corrected(self, y: np.ndarray) -> np.ndarray:
+        return ((y - self.offset) / self.gain).astype(np.float32)
 
 
 class Calibration:
@@ -43,7 +49,7 @@ class Calibration:
     def __init__(self, file: Corrected, recoverer: Recoverer) -> None:
         self.file, self._recoverer = file, recoverer
         model = recoverer.endpoints.model
-        scale = recoverer.operator.entry_rms / model.operator.entry_rms
+        scale = model.relative_brightness(recoverer.operator)
         self._run_bright = scale * float(model.bright_rms)
         self._run_typical = scale * float(model.typical_rms)
         powers = [np.mean(np.square(y, dtype=np.float64), axis=1) for y in file.chunks(_SCAN_ROWS)]
@@ -73,12 +79,13 @@ class Calibration:
         """Passes results on, and stops when most of the lit rows so far are not explained."""
         lit = self._rms >= max(self._run_typical, bright_level(self._rms)) / 2
         needed = min(_VERDICT_ROWS, lit.sum())
-        position = seen = failed = 0
+        position = seen = failed = doubtful = 0
         for result in results:
             valid = result["valid"].ravel()
             here = lit[position : position + len(valid)]
             position += len(valid)
             seen, failed = seen + here.sum(), failed + (here & ~valid).sum()
+            doubtful += np.sum(~valid)
             if seen >= needed and failed > seen / 2:
                 raise InputError(
                     f"The run cannot explain {self.file.rows.label}: it probably comes from "
@@ -86,11 +93,32 @@ class Calibration:
                     f"level (--offset); {_OVERRIDE}"
                 )
             yield result
+        if doubtful:
+            logger.warning(
+                "The run does not explain %d of %d rows: they hold mostly noise, or come from "
+                "another matrix or gain. `valid`, in a .npz output, marks them.",
+                doubtful,
+                position,
+            )
 
     def _holds_dim_images(self, ratio: float) -> bool:
         """Dark rows are noise however they are scaled. Images at a low gain come to fit."""
         brightest = np.sort(np.argsort(self._rms)[-min(_PROBE_ROWS, 1 + len(self._rms) // 4) :])
         return bool(self._recoverer.rows(self.file.read(brightest) / ratio)["valid"].mean() > 0.5)
+
+
+def check_trainable(operator: Operator, rows: Rows) -> None:
+    """Refuses rows that no image in [0, 1] comes near, judged by projected gradient descent."""
+    y = tf.constant(rows.read(np.unique(np.linspace(0, len(rows) - 1, _PROBE_ROWS).astype(int))))
+    images, step = 0 * operator.adjoint(y), float(operator.singular_values.max()) ** -2
+    for _ in range(50):
+        images += step * operator.adjoint(y - operator.forward(images))
+        images = tf.clip_by_value(images, 0.0, 1.0)
+    if tf.norm(y - operator.forward(images)) > _UNREACHABLE_SHARE * tf.norm(y):
+        raise InputError(
+            f"No images in [0, 1] explain {rows.label} under this operator. Subtract its dark "
+            "level and divide by its gain, so that y = A x, and check --operator."
+        )
 
 
 def fits_better_transposed(recoverer: Recoverer, square: np.ndarray) -> bool:

@@ -5,6 +5,7 @@ import numpy as np
 
 from csgan_tf.data.sources import ImageSet
 from csgan_tf.models.classifier import LatentClassifier
+from csgan_tf.models.registry import constructing
 from csgan_tf.sensing.noise import simulate
 from csgan_tf.workflows import progress
 from csgan_tf.workflows.monitoring import Monitor
@@ -25,8 +26,8 @@ def train_latent_classifier(
     # The last tenth picks LeNet's best epoch; the run's validation data may have no labels.
     held = max(1, len(labels) // 10)
     kept = max(1, len(labels) - held)
-    keras.utils.set_random_seed(config.seed % 2**32)
-    classifier = LatentClassifier(latents[:kept], labels[:kept], len(images.class_names))
+    with constructing(config.seed):
+        classifier = LatentClassifier(latents[:kept], labels[:kept], len(images.class_names))
     report = keras.callbacks.LambdaCallback(
         on_epoch_end=lambda epoch, logs: monitor.write_scalars("classifier", logs, epoch)
     )

@@ -100,6 +100,8 @@ def open_corrected(
     offset = reading.offset
     if isinstance(offset, str | Path) or np.ndim(offset):
         dark = _open(operator, offset)
+        if len(dark) == dark.width:  # Only a square file's shape leaves its layout open.
+            dark = _open(operator, offset, layout=reading.layout)
         offset = dark.read(np.arange(len(dark))).mean(axis=0)
     elif operator.is_complex:
         offset = np.repeat([np.real(offset), np.imag(offset)], rows.width // 2)

@@ -8,8 +8,7 @@ import tensorflow as tf
 
 from csgan_tf.models.prior import UNKNOWN_NOISE
 from csgan_tf.workflows.endpoints import Endpoints
-
-Arrays = dict[str, np.ndarray]
+from csgan_tf.workflows.run_directory import Arrays
 
 _CHUNK_PIXELS = 2**21
 # Searches are slow enough that small chunks cost nothing, and they keep a progress bar moving.

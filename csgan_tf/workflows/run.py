@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import logging
 import math
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,6 +28,8 @@ from csgan_tf.workflows.instrument import first_rows
 from csgan_tf.workflows.reconstruction import Measurements, Reading, Stream, reconstruct_stream
 from csgan_tf.workflows.recoverer import Arrays, Recoverer, concatenated
 from csgan_tf.workflows.run_directory import RunDirectory, read_arrays
+
+logger = logging.getLogger(__name__)
 
 
 def inference_model(config: Config, operator: Operator, num_classes: int) -> Prior:
@@ -61,6 +64,8 @@ class Run:
         self.model = inference_model(self.config, self.operator, len(self.class_names))
         set_state(self.model.networks(), read_arrays(self.directory.best_file))
         self._threshold = self.directory.result().get("misfit_threshold", math.inf)
+        if math.isinf(self._threshold):
+            logger.warning("%s is unfinished, so measurements are not checked for fit.", run_dir)
         self._classifier = None
         if self.directory.classifier_file.exists():
             arrays = read_arrays(self.directory.classifier_file)
@@ -148,6 +153,8 @@ class Run:
 
     def generate(self, latents: np.ndarray) -> np.ndarray:
         """G(z) for latents [N, k]."""
+        if np.shape(latents)[1:] != (self.config.latent_dim,):
+            raise InputError(f"Latents must be an array of N x {self.config.latent_dim}.")
         return self.model.generate(tf.constant(latents, tf.float32)).numpy()
 
     def export(

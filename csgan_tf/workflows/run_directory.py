@@ -87,6 +87,11 @@ class RunDirectory:
         with _reading(self.result_file):
             return json.loads(self.result_file.read_bytes())
 
+    def array_files(self) -> list[str]:
+        """The run's own files that share a suffix with outputs."""
+        fixed = self.operator_file, self.seen_file, self.best_file, self.classifier_file
+        return [str(path) for path in (*fixed, *self._checkpoint_files())]
+
     def check_usable(self) -> None:
         """Refuses a folder that holds something other than a run, or the beginnings of one."""
         if self.path.exists() and not self.exists():

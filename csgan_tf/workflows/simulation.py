@@ -106,7 +106,7 @@ class Simulation:
             split = scene.split or "test"
             return open_split(spec, split), split
         everything = open_split(spec, "all")
-        is_own = np.isin(everything.digests(), self._seen()).any()
+        is_own = np.isin(everything.digests(), self._seen()).mean() > 0.5
         if is_own or everything.has_test_split:
             return open_split(spec, "test"), "test"
         return everything, "all"

@@ -18,6 +18,7 @@ from csgan_tf.models.registry import MODELS
 from csgan_tf.models.vae import suits_bernoulli
 from csgan_tf.sensing.noise import default_noise_std, simulate
 from csgan_tf.sensing.operator import Operator
+from csgan_tf.workflows.calibration import check_trainable
 from csgan_tf.workflows.instrument import OperatorSpec
 from csgan_tf.workflows.run_directory import Description
 
@@ -84,6 +85,7 @@ class TrainingData:
                 config.measurements, operator.num_measurements, operator.is_complex, config.layout
             )
             fingerprints["measurements"] = rows.fingerprint()
+            check_trainable(operator, rows)
         if config.num_clean is not None:
             assert images is not None
             images, rows = _keep_clean(images, operator, config)

@@ -49,15 +49,6 @@ def test_complex_rows_are_real_then_imaginary_parts():
         rows_from_array(values, 2)
 
 
-def test_fewer_measurements_are_taken_only_when_allowed_and_clear():
-    assert rows_from_array(Y, 6, allow_fewer=True).width == 4
-    assert rows_from_array(Y[:1].T, 6, allow_fewer=True).width == 4
-    with pytest.raises(InputError, match="--layout"):
-        rows_from_array(Y, 7, allow_fewer=True)
-    with pytest.raises(InputError, match="at most 3"):
-        rows_from_array(Y[:2], 3, allow_fewer=True)
-
-
 @pytest.mark.parametrize(("shape", "grid"), [((2, 3), (1, 2, 3)), ((2, 3, 5), (2, 3, 5))])
 def test_blocks_are_flattened_row_by_row(shape, grid):
     values = np.arange(np.prod(shape) * 4).reshape(*shape, 4)

@@ -32,13 +32,10 @@ def test_array_files_hold_the_chunks_in_order(tmp_path):
     assert len(list(tmp_path.iterdir())) == 3
 
 
-@pytest.mark.parametrize(
-    ("names", "last"), [(None, "00004"), (list("abcde"), "e"), (list("abcdA"), "00004_A")]
-)
-def test_a_folder_gets_one_png_an_image(tmp_path, names, last):
-    write_reconstructions(tmp_path, 5, chunks(), names)
+def test_a_folder_gets_one_png_an_image(tmp_path):
+    write_reconstructions(tmp_path, 5, chunks())
     assert len(list(tmp_path.iterdir())) == 5
-    with Image.open(tmp_path / f"{last}.png") as image:
+    with Image.open(tmp_path / "00004.png") as image:
         np.testing.assert_allclose(np.asarray(image), RESULT["images"][4, ..., 0] * 255, atol=0.5)
 
 

@@ -168,3 +168,7 @@ def test_a_missing_run_is_named(refusal, tmp_path):
 def test_a_folder_of_other_files_is_not_taken_for_a_run(refusal, tmp_path):
     (tmp_path / "thesis.tex").write_text("precious")
     assert "not a run" in refusal("train", run_dir=tmp_path, data="sample")
+
+
+def test_an_output_never_replaces_a_file_of_the_run(refusal, run_dir):
+    assert "is the input" in refusal("measure", run_dir=run_dir, output=run_dir / "best.npz")

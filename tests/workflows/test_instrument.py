@@ -1,3 +1,6 @@
+import logging
+import random
+
 import numpy as np
 import pytest
 
@@ -88,3 +91,31 @@ def test_scaling_a_and_y_together_changes_nothing(tmp_path, digits):
         y = scale * digits.reshape(200, -1) @ matrix.T
         results.append(csgan_tf.load(tmp_path / str(index)).reconstruct(y))
     np.testing.assert_allclose(*results, atol=2e-3)
+
+
+def test_valid_rows_from_much_brighter_patterns_are_not_refused(run, digits):
+    other = run.with_operator(csgan_tf.create_operator("binary01", (14, 14, 1), 60, seed=1))
+    y = other.measure(digits[:64])
+    for gain in (1.0, "auto"):
+        assert error(other.reconstruct(y, gain=gain), digits[:64]) < 0.1 * digits.var()
+
+
+def test_one_glitch_does_not_set_the_gain_and_is_reported(run, y, digits, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("csgan_tf"), "propagate", True)
+    glitched = np.concatenate([y[:31], 10 * y[31:32, ::-1]])
+    assert error(run.reconstruct(glitched, gain="auto")[:31], digits[:31]) < 0.1 * digits.var()
+    assert "1 of 32 rows" in caplog.text
+
+
+def test_loading_leaves_the_callers_random_numbers_alone(run_dir):
+    random.seed(7)
+    before = random.getstate(), np.random.get_state()[1].tolist()  # noqa: NPY002
+    csgan_tf.load(run_dir)
+    assert before == (random.getstate(), np.random.get_state()[1].tolist())  # noqa: NPY002
+
+
+def test_training_rows_too_bright_for_any_image_are_refused(y, tmp_path):
+    np.save(tmp_path / "y.npy", 10 * y)
+    settings = {"image_shape": "14,14,1", "num_measurements": 40}
+    with pytest.raises(InputError, match="divide by its gain"):
+        csgan_tf.train(tmp_path / "run", measurements=tmp_path / "y.npy", **settings)
