@@ -76,7 +76,7 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
         f"{MNIST} --num_measurements=78 --method=dcgan --classifier {SHORT_GAN}",
         {"floor": ""},
     ),
-    "vae_78": (f"{MNIST} --num_measurements=78 --method=vae", {"floor": ""}),
+    "vae_78": (f"{MNIST} --num_measurements=78 --method=vae", {"floor": "--elbo_weight=0.0005"}),
     "csvae_78": (f"{MNIST} --num_measurements=78 --method=csvae", {"floor": ""}),
     "faces_500": (f"{FACES} --num_measurements=500", {"floor": "--baselines=linear"}),
     "faces_superresolution": (

@@ -97,7 +97,7 @@ class Config:
     restarts: int = _setting(10, "Random starts of that search.", least=1)
     prior_weight: float = _setting(0.01, "Weight of mean(z^2) in the latent loss.", least=0)
     whiten: bool = _setting(True, "Measure the residual after making the rows of A orthonormal.")
-    elbo_weight: float = _setting(0.003, "VAE: lambda of the poster's equation 3.", least=0)
+    elbo_weight: float = _setting(0.0005, "VAE: lambda of the poster's equation 3.", least=0)
     cg_steps: int = _setting(8, "Conjugate-gradient steps of each refinement.", least=0)
 
     # Training.

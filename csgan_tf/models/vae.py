@@ -27,7 +27,7 @@ def suits_bernoulli(images: np.ndarray) -> bool:
 
 
 class Vae(Prior):
-    recoveries = ("refined", "elbo", "latent")
+    recoveries = ("elbo", "refined", "latent")
 
     def __init__(self, config: Config, operator: Operator, num_classes: int = 0) -> None:
         super().__init__(config, operator, num_classes)
@@ -87,7 +87,7 @@ class Vae(Prior):
     ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         if recovery != "elbo":
             return super()._recover(observation, recovery, grid)
-        # From a back-projection the same optimisation ends with three times the error.
+        # The bound has many local maxima, so the start matters.
         start, generated, z = super()._recover(observation, "latent", grid)
         weight, steps = self.config.elbo_weight, self.config.search_steps
         return recover_by_elbo(observation, self.elbo, start, weight, steps), generated, z

@@ -124,7 +124,8 @@ def evaluate(
 def format_table(metrics: Metrics) -> str:
     lines = [
         f"{metrics['method']}, m = {metrics['num_measurements']}, "
-        f"noise {metrics['noise_std']:.3g}, {metrics['num_images']} images of split {metrics['split']}",
+        f"noise {metrics['noise_std']:.3g}, {metrics['num_images']} images "
+        f"of split {metrics['split']}",
         f"{'':16}{'MSE':>10}{'PSNR':>8}{'SSIM':>8}",
     ]
     for name, row in metrics["reconstruction"].items():
