@@ -37,7 +37,7 @@ def refusal(command, capsys):
 
 @pytest.fixture(scope="session")
 def train_flags():
-    return SMALL | {"steps": 250, "stages": 2}
+    return SMALL | {"steps": 600, "stages": 2}
 
 
 @pytest.fixture(scope="session")
