@@ -7,6 +7,7 @@ A flag left unset takes its value from --method and --preset (see docs/commands.
 
 import dataclasses
 import os
+import sys
 
 from absl import flags
 
@@ -25,7 +26,7 @@ shared_flags.add_settings(COMMAND, _SETTINGS)
 def _train(values: flags.FlagValues) -> None:
     settings = COMMAND.given(_SETTINGS)
     # A bad value is refused here, before TensorFlow loads.
-    if Config.create(**settings).method == "unrolled":
+    if Config.create(**settings).method == "unrolled" and "tensorflow" not in sys.modules:
         # TensorFlow leaves oneDNN off without AVX-512, yet the correctors train faster with it.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     runtime.import_quietly()
