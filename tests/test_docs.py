@@ -39,6 +39,8 @@ def test_links_lead_to_files():
     links = [
         page.parent / target
         for page in PAGES
-        for target in re.findall(r"\]\(([^:)#]+)(?:#[^)]*)?\)", page.read_text(encoding="utf-8"))
+        for target in re.findall(
+            r'(?<!")\]\(([^:)#]+)(?:#[^)]*)?\)', page.read_text(encoding="utf-8")
+        )
     ]
     assert links and [link for link in links if not link.exists()] == []
