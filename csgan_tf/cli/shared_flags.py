@@ -155,5 +155,5 @@ def _open_operator(
 ) -> "Operator":
     from csgan_tf.workflows.instrument import OperatorSpec
 
-    given = {"pixel_order": pixel_order} | command.given(_OPERATOR)
+    given: dict[str, Any] = {"pixel_order": pixel_order} | command.given(_OPERATOR)
     return OperatorSpec(image_shape=image_shape, seed=command.flags.operator_seed, **given).open()
