@@ -9,8 +9,9 @@ import tensorflow as tf
 
 _KERNEL = 5
 _LEVELS = 4
-# With this few input pixels or entries, a deconvolution is quicker as one matrix product.
-_MATMUL_PIXELS, _MATMUL_ENTRIES = 4, 2**19
+# A deconvolution is quicker as one matrix product with this few input pixels, and as a product
+# for each row with a matrix this small.
+_MATMUL_PIXELS, _ROW_MATRIX_ENTRIES = 4, 2**18
 
 
 def _initializer(stabilized: bool, gain: float = 1.0) -> keras.initializers.Initializer:
@@ -60,8 +61,8 @@ class Generator(keras.layers.Layer):
     def folded(self) -> Callable[[tf.Tensor], tf.Tensor]:
         """The inference-mode generator with its weights rearranged once, for use inside a loop.
 
-        Batch norm is folded into the layer before it, the smallest deconvolutions become matrix
-        products, and the last a convolution at half size.
+        Batch norm is folded into the layer before it, and each deconvolution takes the form that
+        is quickest at its size.
         """
         dtype = self.compute_dtype
         scale, shift = _affine(self.norms[0])
@@ -76,13 +77,8 @@ class Generator(keras.layers.Layer):
             if level + 1 < _LEVELS:
                 scale, shift = _affine(self.norms[level + 1])
                 kernel, bias = kernel * scale[:, None], bias * scale + shift
-                before, after = (math.prod(size) for size in self.sizes[level : level + 2])
-                entries = before * after * kernel.shape[2] * kernel.shape[3]
-                small = before <= _MATMUL_PIXELS or entries <= _MATMUL_ENTRIES
-                form = _as_matmul if small else _as_deconvolution
-            else:
-                form = _as_convolution
             sizes = self.sizes[level], self.sizes[level + 1]
+            form = _quickest_form(kernel, *sizes, is_last=level + 1 == _LEVELS)
             layers.append(form(tf.cast(kernel, dtype), tf.cast(bias, dtype), *sizes))
 
         def generate(z: tf.Tensor) -> tf.Tensor:
@@ -131,20 +127,19 @@ class Discriminator(keras.layers.Layer):
 
 
 class MeasurementDiscriminator(keras.layers.Layer):
-    """Measurements -> one logit each: a dense map to 32x32x8, then the image discriminator."""
-
-    _SHAPE = (32, 32, 8)
+    """Measurements -> one logit each: a dense map to 32x32, then the image discriminator."""
 
     def __init__(self, num_measurements: int, width: int, stabilized: bool) -> None:
         super().__init__()
+        self.map_shape = 32, 32, max(1, width // 8)
         self.dense = keras.layers.Dense(
-            math.prod(self._SHAPE), kernel_initializer=_initializer(stabilized)
+            math.prod(self.map_shape), kernel_initializer=_initializer(stabilized)
         )
-        self.discriminator = Discriminator(self._SHAPE, width, stabilized)
+        self.discriminator = Discriminator(self.map_shape, width, stabilized)
         self(tf.zeros([1, num_measurements]))
 
     def call(self, y: tf.Tensor, training: bool = False) -> tf.Tensor:
-        features = tf.reshape(self.dense(y), [-1, *self._SHAPE])
+        features = tf.reshape(self.dense(y), [-1, *self.map_shape])
         return self.discriminator((features + 1) / 2, training=training)
 
 
@@ -158,7 +153,8 @@ def _to_unit_range(x: tf.Tensor) -> tf.Tensor:
 
 def _crop(x: tf.Tensor, size: Size) -> tf.Tensor:
     """Dropping the first row gives what conv2d_transpose gives for an odd output size."""
-    return x[:, size[0] % 2 :, size[1] % 2 :] if size[0] % 2 or size[1] % 2 else x
+    top, left = x.shape[1] - size[0], x.shape[2] - size[1]
+    return tf.slice(x, [0, top, left, 0], [-1, *size, -1]) if top or left else x
 
 
 def _affine(norm: keras.layers.BatchNormalization) -> tuple[tf.Tensor, tf.Tensor]:
@@ -177,17 +173,49 @@ def _taps(kernel: tf.Tensor, rows: np.ndarray, columns: np.ndarray) -> tf.Tensor
     return tf.transpose(taps, [0, 2, 5, 1, 3, 4])
 
 
+def _positions(inputs: int, outputs: int) -> np.ndarray:
+    """The kernel position that joins each input to each output along one axis."""
+    return np.arange(outputs) + 1 + outputs % 2 - 2 * np.arange(inputs)[:, None]
+
+
+# The same from an input and its two neighbours to the two outputs that it becomes.
+_NEIGHBOUR_POSITIONS = _positions(3, 2) + 2
+
+
+def _quickest_form(
+    kernel: tf.Tensor, before: Size, after: Size, is_last: bool
+) -> Callable[[tf.Tensor, tf.Tensor, Size, Size], Layer]:
+    if math.prod(before) <= _MATMUL_PIXELS:
+        return _as_matmul
+    if 6 * before[1] * after[1] * kernel.shape[2] * kernel.shape[3] <= _ROW_MATRIX_ENTRIES:
+        return _as_row_products
+    return _as_convolution if is_last else _as_deconvolution
+
+
 def _as_matmul(kernel: tf.Tensor, bias: tf.Tensor, before: Size, after: Size) -> Layer:
-    rows, columns = (
-        np.arange(outputs) + 1 + outputs % 2 - 2 * np.arange(inputs)[:, None]
-        for inputs, outputs in zip(before, after, strict=True)
-    )
+    rows, columns = map(_positions, before, after)
     inputs = math.prod(before) * kernel.shape[3]
     matrix = tf.reshape(_taps(kernel, rows, columns), [inputs, -1])
     biases = tf.tile(bias, [math.prod(after)])
     return lambda x: tf.reshape(
         tf.nn.bias_add(tf.reshape(x, [-1, inputs]) @ matrix, biases), [-1, *after, kernel.shape[2]]
     )
+
+
+def _as_row_products(kernel: tf.Tensor, bias: tf.Tensor, before: Size, after: Size) -> Layer:
+    """Three rows in, two out. TensorFlow's convolutions waste their time on so few channels."""
+    height, row_size = before[0], before[1] * kernel.shape[3]
+    taps = _taps(kernel, _NEIGHBOUR_POSITIONS, _positions(before[1], after[1]))
+    matrix, biases = tf.reshape(taps, [3 * row_size, -1]), tf.tile(bias, [2 * after[1]])
+
+    def layer(x: tf.Tensor) -> tf.Tensor:
+        rows = tf.pad(tf.reshape(x, [-1, height, row_size]), [[0, 0], [1, 1], [0, 0]])
+        # The gradient of tf.slice is many times quicker than that of rows[...].
+        rows = tf.concat([tf.slice(rows, [0, top, 0], [-1, height, -1]) for top in range(3)], 2)
+        x = tf.nn.bias_add(tf.reshape(rows, [-1, 3 * row_size]) @ matrix, biases)
+        return _crop(tf.reshape(x, [-1, 2 * height, after[1], kernel.shape[2]]), after)
+
+    return layer
 
 
 def _as_deconvolution(kernel: tf.Tensor, bias: tf.Tensor, _: Size, after: Size) -> Layer:
@@ -199,8 +227,8 @@ def _as_deconvolution(kernel: tf.Tensor, bias: tf.Tensor, _: Size, after: Size) 
 
 
 def _as_convolution(kernel: tf.Tensor, bias: tf.Tensor, _: Size, after: Size) -> Layer:
-    positions = np.arange(2) + 1 - 2 * np.arange(-1, 2)[:, None]
-    filters = tf.reshape(_taps(kernel, positions, positions), [3, 3, kernel.shape[3], -1])
+    taps = _taps(kernel, _NEIGHBOUR_POSITIONS, _NEIGHBOUR_POSITIONS)
+    filters = tf.reshape(taps, [3, 3, kernel.shape[3], -1])
     biases = tf.tile(bias, [4])
     return lambda x: _crop(
         tf.nn.depth_to_space(tf.nn.bias_add(tf.nn.conv2d(x, filters, 1, "SAME"), biases), 2), after
