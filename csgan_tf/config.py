@@ -15,7 +15,6 @@ RECOVERIES = ("latent", "refined", "elbo")
 CLASSIFIERS = ("network", "knn")
 SPLITS = ("train", "validation", "test", "all")
 LAYOUTS = ("auto", "rows", "columns")
-PIXEL_RANGES = ("auto", "0,1", "0,255", "-1,1", "0,65535")
 
 FILE_SETTINGS = ("data", "validation_data", "measurements", "operator")
 # These may change after training.
@@ -49,7 +48,7 @@ class Config:
         None, "Height,width,channels of an image, or of a block. Default: that of the data."
     )
     blocks: bool = _setting(False, "Sense pictures of any size in blocks of --image_shape.")
-    pixel_range: str = _setting("auto", "Black and white in an array file.", choices=PIXEL_RANGES)
+    pixel_range: str = _setting("auto", "Black,white of an array or a 16-bit image, as in 0,4095.")
 
     # The instrument.
     operator: str = _setting("gaussian", "A built-in operator, or a file that holds the matrix.")
@@ -65,6 +64,8 @@ class Config:
     )
     matrix_layout: str = _setting("auto", "Where the matrix has its patterns.", choices=LAYOUTS)
     layout: str = _setting("auto", "Where --measurements has its images.", choices=LAYOUTS)
+    gain: float = _setting(1.0, "Of --measurements: y = gain Ax + offset.")
+    offset: str = _setting("0", "Of --measurements: a number, or a file of dark frames.")
 
     # The networks.
     method: str = _setting("unrolled", "The prior and how it is trained.", choices=METHODS)
@@ -142,7 +143,7 @@ class Config:
         unknown = given.keys() - {field.name for field in dataclasses.fields(cls)}
         if unknown:
             raise InputError(f"Unknown setting {', '.join(sorted(unknown))}; see docs/commands.md.")
-        for name in FILE_SETTINGS:
+        for name in (*FILE_SETTINGS, "offset"):
             if name in given:
                 given[name] = str(given[name])
         return cls(**{**_preset_values(cls(**given)), **given})
@@ -162,6 +163,14 @@ def parse_image_shape(shape: str | Sequence[int]) -> tuple[int, int, int]:
     if len(sizes) not in (2, 3) or 0 in sizes:
         raise InputError(f"--image_shape={shape} is not height,width,channels; write it 28,28,1.")
     return sizes[0], sizes[1], sizes[2] if len(sizes) == 3 else 1
+
+
+def number_or_text(value: str) -> float | str:
+    """For flags such as --offset, which take a number or a name."""
+    try:
+        return float(value)
+    except ValueError:
+        return value
 
 
 _UNROLLED = {
@@ -200,7 +209,7 @@ _METHOD_VALUES: dict[str, dict[str, Any]] = {
     "csgan": _GAN,
     "dcgan": _GAN,
     "vae": _VAE,
-    "csvae": {**_VAE, "steps": 8000, "inner_steps": 10, "inner_rate": 0.3},
+    "csvae": {**_VAE, "inner_steps": 3, "inner_rate": 0.05},
 }
 
 

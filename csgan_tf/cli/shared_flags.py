@@ -1,6 +1,5 @@
 """Groups of flags that several commands take, and the library objects they stand for."""
 
-import contextlib
 import dataclasses
 import typing
 from collections.abc import Callable, Iterable
@@ -13,10 +12,10 @@ from csgan_tf.cli.command import Command
 from csgan_tf.config import (
     FILE_SETTINGS,
     LAYOUTS,
-    PIXEL_RANGES,
     RECOVERY_SETTINGS,
     SPLITS,
     Config,
+    number_or_text,
     parse_image_shape,
 )
 from csgan_tf.errors import InputError
@@ -110,7 +109,7 @@ def add_scene(command: Command) -> None:
     command.flag(flags.DEFINE_integer, "num_images", None, "Use only the first so many.")
     command.flag(flags.DEFINE_float, "noise_std", None, "In the units of y. Default: the run's.")
     command.flag(flags.DEFINE_float, "snr_db", None, "Set the noise by rms(Ax) / noise_std, in dB.")
-    command.flag(flags.DEFINE_enum, "pixel_range", None, PIXEL_RANGES, "Of an array in --data.")
+    add_settings(command, ["pixel_range"])
     command.flag(flags.DEFINE_integer, "seed", 0, "Of the noise.")
 
 
@@ -129,10 +128,7 @@ def add_reading(command: Command) -> None:
 
 def reading(command: Command) -> dict[str, Any]:
     options = command.given(("noise_std", "gain", "offset", "layout", "check"))
-    for name in ("gain", "offset"):
-        with contextlib.suppress(ValueError):
-            options[name] = float(options[name])
-    return options
+    return options | {name: number_or_text(options[name]) for name in ("gain", "offset")}
 
 
 def check_output(command: Command) -> None:
@@ -146,7 +142,8 @@ def check_output(command: Command) -> None:
     if values["run_dir"] is not None:
         directory = RunDirectory(values["run_dir"])
         config = directory.description().config
-        inputs += [getattr(config, name) for name in FILE_SETTINGS] + directory.array_files()
+        inputs += [getattr(config, name) for name in (*FILE_SETTINGS, "offset")]
+        inputs += directory.array_files()
     outputs.check_output(output, inputs)
 
 

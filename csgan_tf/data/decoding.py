@@ -3,7 +3,7 @@
 import io
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from csgan_tf.data import pixels
 from csgan_tf.data.reading import reading, shape_text
@@ -34,15 +34,33 @@ def decode(data: bytes, label: str, pixel_range: pixels.Range | None) -> np.ndar
 
 def _pillow(data: bytes) -> np.ndarray:
     try:
-        image: Image.Image = Image.open(io.BytesIO(data))
+        image = Image.open(io.BytesIO(data))
     except UnidentifiedImageError:
         raise ValueError("its content is not an image") from None
+    if (deep := _sixteen_bit_colour(image, data)) is not None:
+        return _upright(deep, image.getexif().get(ExifTags.Base.Orientation, 1))
     ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith("I"):  # Pillow widens 16-bit PGM to 32 bits.
         return np.asarray(image).astype(np.uint16)
     if image.mode == "P":
         return _grey_if_so(pixels.drop_alpha(np.asarray(image.convert("RGBA"))))
     return np.asarray(image.convert("RGB") if image.mode in ("CMYK", "YCbCr") else image)
+
+
+def _sixteen_bit_colour(image: ImageFile.ImageFile, data: bytes) -> np.ndarray | None:
+    """Pillow would keep only the top 8 bits, which leaves 4 of a 12-bit camera's."""
+    if image.mode not in ("RGB", "RGBA") or image.format not in ("PNG", "PPM"):
+        return None
+    codec, _, offset, arguments = image.tile[0]
+    if image.format == "PNG" and ";16" in str(arguments):
+        import imagecodecs
+
+        return imagecodecs.png_decode(data)
+    if codec == "ppm" and isinstance(arguments, tuple) and (white := arguments[-1]) > 255:
+        samples = np.frombuffer(data, ">u2", 3 * image.width * image.height, offset)
+        scaled = np.minimum(samples, white) * (65535 / white)
+        return scaled.round().astype(np.uint16).reshape(image.height, image.width, 3)
+    return None
 
 
 def _tiff(data: bytes, label: str) -> np.ndarray:
@@ -68,8 +86,11 @@ def _tiff(data: bytes, label: str) -> np.ndarray:
             values = ~values
         elif page.photometric == tifffile.PHOTOMETRIC.SEPARATED:
             raise InputError(f"{label} is CMYK. Save it as RGB or grey.")
-        orientation = int(page.tags.valueof("Orientation", 1))
-    # Orientations 5 to 8 are 1 to 4 of the transposed picture.
+        return _upright(values, int(page.tags.valueof("Orientation", 1)))
+
+
+def _upright(values: np.ndarray, orientation: int) -> np.ndarray:
+    """Orientations 5 to 8 are 1 to 4 of the transposed picture."""
     values = values.swapaxes(0, 1) if orientation > 4 else values
     return np.flip(values, [(), (1,), (0, 1), (0,)][(orientation - 1) % 4])
 

@@ -45,9 +45,8 @@ def open_image_files(path: Path, pixel_range: pixels.Range | None) -> Source:
             with lock:
                 return label, archive.read(name)
 
-    names = [file.path.rpartition("/")[2].rpartition(".")[0] for file in files]
     splits = _splits(path, files)
-    pictures = EncodedPictures(str(path), fetch, digests, names, pixel_range)
+    pictures = EncodedPictures(str(path), fetch, digests, pixel_range)
     return Source(pictures, splits, *_classes(path, files, splits))
 
 

@@ -70,12 +70,6 @@ class ImageSet:
         """Whether the source itself names a test split."""
         return "test" in self._source.splits
 
-    @property
-    def names(self) -> list[str] | None:
-        """Each image's file name without its suffix, where the source is files."""
-        names = self._source.pictures.names
-        return None if names is None else [names[index] for index in self._indices]
-
     def read(self, indices: Indices) -> np.ndarray:
         """Images `[k, H, W, C]`. With blocks, the central block of each picture."""
         pictures = self._source.pictures

@@ -19,6 +19,7 @@ class Rows:
     """Rows of `width` real numbers. Complex rows are their real parts, then their imaginary parts.
 
     `grid` is (pictures, rows, columns) when the rows are the blocks of pictures, in that order.
+    Rows are read as (stored value − `offset`) / `gain`.
     """
 
     label: str
@@ -26,6 +27,8 @@ class Rows:
     grid: tuple[int, int, int] | None
     _take: Callable[[np.ndarray], np.ndarray]
     _indices: np.ndarray | range  # A range costs no memory, however long the file.
+    offset: np.ndarray | float = 0.0
+    gain: float = 1.0
 
     def __len__(self) -> int:
         return len(self._indices)
@@ -33,8 +36,12 @@ class Rows:
     def read(self, indices: Indices) -> np.ndarray:
         """float32 `[k, width]`."""
         chosen = self._select(indices)
+        values = self._take(chosen)
         with np.errstate(over="ignore"):
-            values = np.ascontiguousarray(self._take(chosen), np.float32)
+            if self.gain != 1 or np.any(self.offset):
+                # In float64, which keeps a small signal on a large dark level.
+                values = (values.astype(np.float64) - self.offset) / self.gain
+            values = np.ascontiguousarray(values, np.float32)
         finite = np.isfinite(values).all(axis=1)
         if not finite.all():
             raise InputError(

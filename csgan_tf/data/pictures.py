@@ -14,12 +14,11 @@ from csgan_tf.data.stored import scan
 
 
 class Pictures(abc.ABC):
-    """`shape` is known only where all pictures share it, and `names` only for files."""
+    """`shape` is known only where all pictures share it."""
 
     label: str
     count: int
     shape: pixels.Shape | None = None
-    names: Sequence[str] | None = None
 
     @abc.abstractmethod
     def load(self, index: int) -> np.ndarray:
@@ -71,10 +70,9 @@ class EncodedPictures(Pictures):
         label: str,
         fetch: Callable[[int], tuple[str, bytes]],
         digests: np.ndarray,
-        names: Sequence[str] | None = None,
         pixel_range: pixels.Range | None = None,
     ) -> None:
-        self.label, self.count, self.names = label, len(digests), names
+        self.label, self.count = label, len(digests)
         self._fetch, self._digests, self._pixel_range = fetch, digests, pixel_range
 
     def load(self, index: int) -> np.ndarray:

@@ -25,28 +25,10 @@ _SCAN_ROWS = 4096
 _OVERRIDE = "--nocheck reconstructs it as it is."
 
 
-@dataclasses.dataclass(frozen=True)
-class Corrected:
-    """A file's rows as (y − offset) / gain."""
-
-    rows: Rows
-    offset: np.ndarray | float = 0.0
-    gain: float = 1.0
-
-    def read(self, indices: np.ndarray) -> np.ndarray:
-        return self._corrected(self.rows.read(indices))
-
-    def chunks(self, size: int) -> Iterator[np.ndarray]:
-        return map(self._corrected, self.rows.chunks(size))
-
-    def _corrected(self, y: np.ndarray) -> np.ndarray:
-        return ((y - self.offset) / self.gain).astype(np.float32)
-
-
 class Calibration:
     """A file's brightness, set against the run's."""
 
-    def __init__(self, file: Corrected, recoverer: Recoverer) -> None:
+    def __init__(self, file: Rows, recoverer: Recoverer) -> None:
         self.file, self._recoverer = file, recoverer
         model = recoverer.endpoints.model
         scale = model.relative_brightness(recoverer.operator)
@@ -70,7 +52,7 @@ class Calibration:
         ratio = self.brightness
         if ratio > _TOO_BRIGHT or (0 < ratio < _TOO_DIM and self._holds_dim_images(ratio)):
             raise InputError(
-                f"{self.file.rows.label} is {ratio:.3g} times as bright as the run's data, so its "
+                f"{self.file.label} is {ratio:.3g} times as bright as the run's data, so its "
                 f"gain is probably off. Pass --gain=NUMBER or --gain=auto, and --offset if it has "
                 f"a dark level; {_OVERRIDE}"
             )
@@ -88,7 +70,7 @@ class Calibration:
             doubtful += np.sum(~valid)
             if seen >= needed and failed > seen / 2:
                 raise InputError(
-                    f"The run cannot explain {self.file.rows.label}: it probably comes from "
+                    f"The run cannot explain {self.file.label}: it probably comes from "
                     "another matrix (--operator), pixel order (--pixel_order in training) or dark "
                     f"level (--offset); {_OVERRIDE}"
                 )
@@ -116,8 +98,8 @@ def check_trainable(operator: Operator, rows: Rows) -> None:
         images = tf.clip_by_value(images, 0.0, 1.0)
     if tf.norm(y - operator.forward(images)) > _UNREACHABLE_SHARE * tf.norm(y):
         raise InputError(
-            f"No images in [0, 1] explain {rows.label} under this operator. Subtract its dark "
-            "level and divide by its gain, so that y = A x, and check --operator."
+            f"No images in [0, 1] explain {rows.label} under this operator. Give its --gain "
+            "and --offset, and check --operator."
         )
 
 

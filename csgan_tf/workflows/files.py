@@ -61,7 +61,7 @@ def solve_to_file(
         raise InputError(f"--baseline={baseline} cannot run untrained; use {', '.join(usable)}.")
     options = Reading(**reading)
     file = open_corrected(operator, measurements, options)
-    if options.gain == "auto" or options.block_positions is not None or file.rows.grid:
+    if options.gain == "auto" or options.block_positions is not None or file.grid:
         raise InputError("--gain=auto and pictures in blocks need a trained run; drop --baseline.")
     noise_std = default_noise_std(operator)
     if options.noise_std is not None:
@@ -69,7 +69,7 @@ def solve_to_file(
     solver = BASELINES[baseline](operator)
     chunks = file.chunks(_chunk_rows(operator))
     results = ({"images": solver.reconstruct(y, noise_std)} for y in chunks)
-    _write_images(output, len(file.rows), results)
+    _write_images(output, len(file), results)
 
 
 def patterns_to_file(operator: Operator, output: str) -> None:

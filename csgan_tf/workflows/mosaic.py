@@ -6,9 +6,9 @@ import numpy as np
 import tensorflow as tf
 
 from csgan_tf.data.arrays import read_array
+from csgan_tf.data.measurements import Rows
 from csgan_tf.errors import InputError
 from csgan_tf.sensing.blocks import pad_to_blocks, to_blocks
-from csgan_tf.workflows.calibration import Corrected
 
 MAX_PICTURE_PIXELS = 2048 * 2048
 
@@ -25,18 +25,18 @@ class Mosaic:
 
     def __init__(
         self,
-        file: Corrected,
+        file: Rows,
         block_shape: tuple[int, int, int],
         positions: str | np.ndarray | None = None,
     ) -> None:
         self._file = file
         if positions is None:
-            assert file.rows.grid is not None
-            self.count, *grid = file.rows.grid
+            assert file.grid is not None
+            self.count, *grid = file.grid
             self._positions = np.indices(grid).reshape(2, -1).T
         else:
             self.count = 1
-            self._positions = _block_numbers(positions, len(file.rows), block_shape)
+            self._positions = _block_numbers(positions, len(file), block_shape)
         self._grid = self._positions.max(axis=0) + 1
         height, width = (int(side) for side in self._grid * block_shape[:2])
         if height * width > MAX_PICTURE_PIXELS:
@@ -49,7 +49,7 @@ class Mosaic:
         """Each picture's y [1, rows, columns, m]. A place without a block is dark."""
         blocks = len(self._positions)
         for index in range(self.count):
-            y = np.zeros((1, *self._grid, self._file.rows.width), np.float32)
+            y = np.zeros((1, *self._grid, self._file.width), np.float32)
             y[0, *self._positions.T] = self._file.read(np.arange(blocks) + index * blocks)
             yield y
 

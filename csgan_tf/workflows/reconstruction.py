@@ -12,7 +12,7 @@ import numpy as np
 from csgan_tf.data.measurements import Rows, open_measurements, rows_from_array
 from csgan_tf.errors import InputError
 from csgan_tf.sensing.operator import Operator
-from csgan_tf.workflows.calibration import Calibration, Corrected, fits_better_transposed
+from csgan_tf.workflows.calibration import Calibration, fits_better_transposed
 from csgan_tf.workflows.mosaic import Mosaic
 from csgan_tf.workflows.recoverer import Arrays, Recoverer
 
@@ -73,13 +73,13 @@ def reconstruct_stream(
     noise_std = None if reading.noise_std is None else reading.noise_std / abs(file.gain)
 
     results: Iterator[Arrays]
-    if reading.block_positions is None and file.rows.grid is None:
-        count = len(file.rows)
+    if reading.block_positions is None and file.grid is None:
+        count = len(file)
         results = (recoverer.rows(y, noise_std) for y in file.chunks(recoverer.chunk_rows))
     else:
         if not recoverer.endpoints.model.config.blocks:
             raise InputError(
-                f"{file.rows.label} holds blocks of a picture, but the run senses whole images. "
+                f"{file.label} holds blocks of a picture, but the run senses whole images. "
                 "Give one row an image, or train with --blocks."
             )
         mosaic = Mosaic(file, recoverer.operator.image_shape, reading.block_positions)
@@ -93,7 +93,7 @@ def open_corrected(
     measurements: Measurements,
     reading: Reading,
     recoverer: Recoverer | None = None,
-) -> Corrected:
+) -> Rows:
     """The rows without their offset and, if it is a number, their gain."""
     judge = functools.partial(fits_better_transposed, recoverer) if recoverer else None
     rows = _open(operator, measurements, layout=reading.layout, prefers_transposed=judge)
@@ -105,7 +105,8 @@ def open_corrected(
         offset = dark.read(np.arange(len(dark))).mean(axis=0)
     elif operator.is_complex:
         offset = np.repeat([np.real(offset), np.imag(offset)], rows.width // 2)
-    return Corrected(rows, offset, 1.0 if isinstance(reading.gain, str) else reading.gain)
+    gain = 1.0 if isinstance(reading.gain, str) else reading.gain
+    return dataclasses.replace(rows, offset=offset, gain=gain)
 
 
 def _open(operator: Operator, source: Measurements | float, **options: Any) -> Rows:

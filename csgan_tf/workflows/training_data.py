@@ -8,9 +8,9 @@ import numpy as np
 import tensorflow as tf
 
 from csgan_tf import runtime
-from csgan_tf.config import FILE_SETTINGS, Config
+from csgan_tf.config import FILE_SETTINGS, Config, number_or_text
 from csgan_tf.data.arrays import split_spec
-from csgan_tf.data.measurements import Rows, open_measurements, rows_from_array
+from csgan_tf.data.measurements import Rows, rows_from_array
 from csgan_tf.data.pipelines import image_batches, measurement_batches
 from csgan_tf.data.sources import DataSpec, ImageSet, open_split
 from csgan_tf.errors import InputError
@@ -20,6 +20,7 @@ from csgan_tf.sensing.noise import default_noise_std, simulate
 from csgan_tf.sensing.operator import Operator
 from csgan_tf.workflows.calibration import check_trainable
 from csgan_tf.workflows.instrument import OperatorSpec
+from csgan_tf.workflows.reconstruction import Reading, open_corrected
 from csgan_tf.workflows.run_directory import Description
 
 _SAMPLE_VALUES = 2**26
@@ -81,9 +82,10 @@ class TrainingData:
         if images is not None:
             fingerprints["data"], seen = images.fingerprint(), images.digests()
         if config.measurements is not None:
-            rows = open_measurements(
-                config.measurements, operator.num_measurements, operator.is_complex, config.layout
+            reading = Reading(
+                gain=config.gain, offset=number_or_text(config.offset), layout=config.layout
             )
+            rows = open_corrected(operator, config.measurements, reading)
             fingerprints["measurements"] = rows.fingerprint()
             check_trainable(operator, rows)
         if config.num_clean is not None:
@@ -152,6 +154,8 @@ def _check_sources(config: Config) -> None:
         raise InputError(
             "--num_clean measures --data itself. Give it --data and no --measurements."
         )
+    if config.measurements is None and (config.gain != 1 or number_or_text(config.offset)):
+        raise InputError("--gain and --offset describe --measurements. Give them to reconstruct.")
     if config.blocks and config.learns_from_measurements:
         raise InputError("--blocks trains on clean pictures. Drop --measurements and --num_clean.")
     if config.measurements and not MODELS[config.method].learns_from_measurements:

@@ -2,6 +2,7 @@ import logging
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import imagecodecs
 import numpy as np
 import pytest
 import scipy.io
@@ -66,11 +67,11 @@ def test_a_damaged_idx_file_is_named(idx_folder):
 
 
 def test_files_come_in_natural_order_without_strays(tmp_path):
-    for name in ("10.PNG", "2.bmp", "1.pgm"):
-        save(tmp_path / name, noise(4, 4))
+    for name, level in (("10.PNG", 10), ("2.bmp", 2), ("1.pgm", 1)):
+        save(tmp_path / name, np.full((4, 4), level, np.uint8))
     for name in (".DS_Store", "._2.bmp", "notes.txt", "Thumbs.db"):
         (tmp_path / name).write_text("stray")
-    assert opened(tmp_path).names == ["1", "2", "10"]
+    np.testing.assert_allclose(255 * everything(tmp_path)[:, 0, 0, 0], [1, 2, 10], 1e-6)
 
 
 def test_a_zip_or_a_moved_folder_is_the_same_data(tmp_path):
@@ -118,7 +119,8 @@ def test_split_folders_and_zips_are_not_classes(tmp_path):
     assert train.class_names == validation.class_names == test.class_names == ("cat", "dog")
     assert test.labels.tolist() == [1]
     assert len(train) + len(validation) == 10
-    assert train.labels.tolist() == [int(int(name) >= 5) for name in train.names]
+    dogs = opened(tmp_path / "set/train/dog").digests()
+    assert train.labels.tolist() == np.isin(train.digests(), dogs).tolist()
 
 
 def test_a_validation_source_is_taken_whole_with_the_training_classes(tmp_path):
@@ -300,3 +302,14 @@ def test_threads_read_a_zip_that_outgrows_the_cache(tmp_path, monkeypatch):
         results = list(pool.map(images.read, [range(20)] * 6))
     expected = np.stack([noise(4, 4, 1, seed=seed) for seed in range(20)]) / 255
     np.testing.assert_allclose(results, [expected] * 6, 1e-6)
+
+
+@pytest.mark.parametrize("suffix", [".png", ".ppm"])
+def test_twelve_bits_in_a_sixteen_bit_colour_file_are_all_kept(tmp_path, suffix):
+    counts = np.random.default_rng(0).integers(4096, size=(5, 7, 3), dtype=np.uint16)
+    encoded = {
+        ".png": imagecodecs.png_encode(counts),
+        ".ppm": b"P6 7 5 65535\n" + counts.astype(">u2").tobytes(),
+    }
+    (tmp_path / f"picture{suffix}").write_bytes(encoded[suffix])
+    np.testing.assert_allclose(everything(tmp_path, pixel_range="0,4095")[0], counts / 4095, 1e-6)

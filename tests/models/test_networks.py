@@ -9,9 +9,12 @@ from csgan_tf.data.sources import DataSpec, open_split
 from csgan_tf.models.optimizer import FusedAdam
 from csgan_tf.models.registry import MODELS
 from csgan_tf.networks.dcgan import Generator
+from csgan_tf.networks.deconvolution import quickest_deconvolution
 
 
-@pytest.mark.parametrize(("shape", "width"), [((28, 28, 1), 4), ((37, 21, 3), 16), ((5, 64, 2), 2)])
+@pytest.mark.parametrize(
+    ("shape", "width"), [((28, 28, 1), 4), ((37, 21, 3), 16), ((5, 64, 2), 2), ((70, 64, 3), 16)]
+)
 def test_the_folded_generator_is_the_plain_one(shape, width):
     generator = Generator(6, shape, width, stabilized=True)
     z = tf.random.stateless_normal([8, 6], [0, 0])
@@ -20,6 +23,16 @@ def test_the_folded_generator_is_the_plain_one(shape, width):
     generator(z, training=True)
     assert generator(z).shape == (8, *shape)
     np.testing.assert_allclose(generator.folded()(z), generator(z), atol=1e-5)
+
+
+@pytest.mark.parametrize("size", [(7, 7), (14, 14), (3, 19), (10, 1)])
+def test_a_wide_deconvolution_keeps_its_digits(size):
+    before = tuple(-(-side // 2) for side in size)
+    x = tf.random.stateless_normal([3, *before, 160], [0, 0])
+    kernel = tf.random.stateless_normal([5, 5, 96, 160], [0, 1], stddev=0.02)
+    expected = tf.nn.conv2d_transpose(x, kernel, [3, *size, 96], 2) + 1
+    layer = quickest_deconvolution(kernel, tf.ones(96), before, size)
+    np.testing.assert_allclose(layer(x), expected, atol=3e-5)
 
 
 def test_the_paper_preset_has_the_authors_networks():

@@ -6,6 +6,7 @@ import pytest
 
 import csgan_tf
 from csgan_tf.errors import InputError
+from csgan_tf.workflows.training_data import TrainingData
 
 
 def error(estimate, digits):
@@ -117,5 +118,21 @@ def test_loading_leaves_the_callers_random_numbers_alone(run_dir):
 def test_training_rows_too_bright_for_any_image_are_refused(y, tmp_path):
     np.save(tmp_path / "y.npy", 10 * y)
     settings = {"image_shape": "14,14,1", "num_measurements": 40}
-    with pytest.raises(InputError, match="divide by its gain"):
+    with pytest.raises(InputError, match="--gain"):
         csgan_tf.train(tmp_path / "run", measurements=tmp_path / "y.npy", **settings)
+
+
+def test_training_undoes_the_gain_and_dark_frames_of_its_measurements(y, tmp_path):
+    dark = np.linspace(1e9, 2e9, 40)
+    np.save(tmp_path / "y.npy", y)
+    np.save(tmp_path / "counts.npy", 1e4 * y.astype(float) + np.float32(dark))
+    np.save(tmp_path / "dark.npy", dark)
+
+    def rows(name, **reading):
+        settings = {"image_shape": "14,14,1", "num_measurements": 40, **reading}
+        return TrainingData.open({"measurements": tmp_path / name, **settings}).sample()[1]
+
+    corrected = rows("counts.npy", gain=1e4, offset=tmp_path / "dark.npy")
+    np.testing.assert_allclose(corrected, rows("y.npy"), atol=1e-4)
+    with pytest.raises(InputError, match="describe --measurements"):
+        TrainingData.open({"data": "sample", "gain": 2})

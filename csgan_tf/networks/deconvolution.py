@@ -1,0 +1,157 @@
+"""Keras's 5x5 stride-2 "same" deconvolution with fixed weights, in the form that is quickest.
+
+Every form gives the same result. Kernels are [5, 5, out channels, in channels].
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import tensorflow as tf
+
+KERNEL = 5
+Size = tuple[int, int]
+Layer = Callable[[tf.Tensor], tf.Tensor]
+
+# One matrix product suits this few input pixels, and a product for each row a matrix this small.
+_MATMUL_PIXELS, _ROW_MATRIX_ENTRIES = 4, 2**18
+# Winograd's transforms pay for themselves on small images with many channels.
+_WINOGRAD_PIXELS, _WINOGRAD_CHANNELS = 256, 64
+# Longer tiles need more points, and lose digits in float32.
+_TILE, _POINTS = 4, np.array([0, 1, -1, 2, -0.5])
+
+
+def quickest_deconvolution(kernel: tf.Tensor, bias: tf.Tensor, before: Size, after: Size) -> Layer:
+    """The layer from images of size `before` to `after`, which is twice that or one less."""
+    outputs, inputs = kernel.shape[2:]
+    if math.prod(before) <= _MATMUL_PIXELS:
+        form = _as_matmul
+    elif 6 * before[1] * after[1] * outputs * inputs <= _ROW_MATRIX_ENTRIES:
+        form = _as_row_products
+    elif math.prod(before) <= _WINOGRAD_PIXELS and outputs >= _WINOGRAD_CHANNELS:
+        form = _as_winograd
+    else:
+        form = _as_convolution if outputs <= 4 else _as_deconvolution
+    return form(kernel, bias, before, after)
+
+
+def crop(x: tf.Tensor, size: Size) -> tf.Tensor:
+    """Dropping the first row gives what conv2d_transpose gives for an odd output size."""
+    top, left = x.shape[1] - size[0], x.shape[2] - size[1]
+    return tf.slice(x, [0, top, left, 0], [-1, *size, -1]) if top or left else x
+
+
+def _taps(kernel: tf.Tensor, rows: np.ndarray, columns: np.ndarray) -> tf.Tensor:
+    """kernel[rows][columns] as [in row, in column, in channel, out row, out column, out channel].
+
+    `rows` and `columns` are [in, out] tables of kernel positions; those outside it give zero.
+    """
+    padded = tf.pad(kernel, [[0, 1], [0, 1], [0, 0], [0, 0]])
+    rows, columns = (np.where((at >= 0) & (at < KERNEL), at, KERNEL) for at in (rows, columns))
+    taps = tf.gather(tf.gather(padded, rows, axis=0), columns, axis=2)
+    return tf.transpose(taps, [0, 2, 5, 1, 3, 4])
+
+
+def _positions(inputs: int, outputs: int) -> np.ndarray:
+    """The kernel position that joins each input to each output along one axis."""
+    return np.arange(outputs) + 1 + outputs % 2 - 2 * np.arange(inputs)[:, None]
+
+
+# The same from an input and its two neighbours to the two outputs that it becomes.
+_NEIGHBOUR_POSITIONS = _positions(3, 2) + 2
+
+
+def _as_matmul(kernel: tf.Tensor, bias: tf.Tensor, before: Size, after: Size) -> Layer:
+    rows, columns = map(_positions, before, after)
+    inputs = math.prod(before) * kernel.shape[3]
+    matrix = tf.reshape(_taps(kernel, rows, columns), [inputs, -1])
+    biases = tf.tile(bias, [math.prod(after)])
+    return lambda x: tf.reshape(
+        tf.nn.bias_add(tf.reshape(x, [-1, inputs]) @ matrix, biases), [-1, *after, kernel.shape[2]]
+    )
+
+
+def _as_row_products(kernel: tf.Tensor, bias: tf.Tensor, before: Size, after: Size) -> Layer:
+    """Three rows in, two out. TensorFlow's convolutions waste their time on so few channels."""
+    height, row_size = before[0], before[1] * kernel.shape[3]
+    taps = _taps(kernel, _NEIGHBOUR_POSITIONS, _positions(before[1], after[1]))
+    matrix, biases = tf.reshape(taps, [3 * row_size, -1]), tf.tile(bias, [2 * after[1]])
+
+    def layer(x: tf.Tensor) -> tf.Tensor:
+        rows = tf.pad(tf.reshape(x, [-1, height, row_size]), [[0, 0], [1, 1], [0, 0]])
+        # The gradient of tf.slice is many times quicker than that of rows[...].
+        rows = tf.concat([tf.slice(rows, [0, top, 0], [-1, height, -1]) for top in range(3)], 2)
+        x = tf.nn.bias_add(tf.reshape(rows, [-1, 3 * row_size]) @ matrix, biases)
+        return crop(tf.reshape(x, [-1, 2 * height, after[1], kernel.shape[2]]), after)
+
+    return layer
+
+
+def _as_deconvolution(kernel: tf.Tensor, bias: tf.Tensor, _: Size, after: Size) -> Layer:
+    def layer(x: tf.Tensor) -> tf.Tensor:
+        shape = [tf.shape(x)[0], *after, kernel.shape[2]]
+        return tf.nn.bias_add(tf.nn.conv2d_transpose(x, kernel, shape, 2), bias)
+
+    return layer
+
+
+def _as_convolution(kernel: tf.Tensor, bias: tf.Tensor, _: Size, after: Size) -> Layer:
+    taps = _taps(kernel, _NEIGHBOUR_POSITIONS, _NEIGHBOUR_POSITIONS)
+    filters = tf.reshape(taps, [3, 3, kernel.shape[3], -1])
+    biases = tf.tile(bias, [4])
+    return lambda x: crop(
+        tf.nn.depth_to_space(tf.nn.bias_add(tf.nn.conv2d(x, filters, 1, "SAME"), biases), 2), after
+    )
+
+
+def _as_winograd(kernel: tf.Tensor, bias: tf.Tensor, before: Size, after: Size) -> Layer:
+    """A third of the multiplications (Lavin and Gray, 2016), as one batch of matrix products."""
+    (row_in, row_taps, row_out), (column_in, column_taps, column_out) = (
+        [tf.constant(matrix, kernel.dtype) for matrix in _winograd_matrices(*sizes)]
+        for sizes in zip(before, after, strict=True)
+    )
+    outputs, inputs = kernel.shape[2:]
+    rows, columns = row_in.shape[0], column_in.shape[0]
+    weights = tf.einsum("ah,bw,hwoi->abio", row_taps, column_taps, kernel)
+
+    def layer(x: tf.Tensor) -> tf.Tensor:
+        x = row_in @ tf.reshape(tf.transpose(x, [1, 2, 0, 3]), [before[0], -1])
+        x = column_in @ tf.reshape(x, [rows, before[1], -1])
+        x = tf.reshape(x, [rows, columns, -1, inputs]) @ weights
+        x = column_out @ tf.reshape(x, [rows, columns, -1])
+        x = row_out @ tf.reshape(x, [rows, -1])
+        return tf.nn.bias_add(
+            tf.transpose(tf.reshape(x, [*after, -1, outputs]), [2, 0, 1, 3]), bias
+        )
+
+    return layer
+
+
+def _winograd_matrices(inputs: int, outputs: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """B, G and A such that along one axis the result is A ((G kernel) * (B x)).
+
+    Even and odd outputs are each a plain correlation, with every other tap of the kernel.
+    """
+    parts = []
+    for phase in range(2):
+        own = np.arange(phase, outputs, 2)
+        for start in range(0, len(own), _TILE):
+            tile = own[start : start + _TILE]
+            offset = _positions(inputs, outputs)[0, tile[0]]
+            taps = np.arange(offset % 2, KERNEL, 2)[::-1]
+            size = len(tile) + len(taps) - 1
+            sources = (offset - taps[0]) // 2 + np.arange(size)
+            parts.append(
+                (
+                    np.linalg.inv(_powers(size, size)).T @ (sources[:, None] == np.arange(inputs)),
+                    _powers(size, len(taps)) @ np.eye(KERNEL)[taps],
+                    _powers(size, len(tile)) @ np.eye(outputs)[tile],
+                )
+            )
+    transform_in, transform_taps, transform_out = map(np.vstack, zip(*parts, strict=True))
+    return transform_in, transform_taps, transform_out.T
+
+
+def _powers(points: int, terms: int) -> np.ndarray:
+    """Evaluates a polynomial of so many terms at so many points, the last of them infinity."""
+    return np.vstack([np.vander(_POINTS[: points - 1], terms, increasing=True), np.eye(terms)[-1]])
