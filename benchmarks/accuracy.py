@@ -6,15 +6,11 @@ A cell resumes if it was interrupted. Its figures go to benchmarks/results/CELL.
 """
 
 import json
-import os
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 from absl import app, flags
+from timing import ROOT, run_command
 
-ROOT = Path(__file__).resolve().parents[1]
 RIVALS = "--baselines=linear,mixture,tv"
 
 SHARED = flags.DEFINE_string("shared", None, "Holds data/mnist, data/faces64 and data/natural.")
@@ -88,19 +84,6 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
         {"noiseless": "--data={shared}/data/natural/test --noise_std=0 --baselines=linear"},
     ),
 }
-
-
-def run_command(name: str, *arguments: str) -> dict[str, float]:
-    """Runs a command to its end. Returns its wall time and peak resident memory."""
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, ROOT / "bin" / f"{name}.py", *arguments])
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{name} failed.")
-    return {
-        "seconds": round(time.perf_counter() - start, 1),
-        "peak_gb": round(usage.ru_maxrss / 2**20, 2),
-    }
 
 
 def run_cell(name: str) -> None:

@@ -189,7 +189,8 @@ _UNROLLED = {
     "learning_rate": 3e-3,
 }
 _GAN = {
-    "steps": 5000,
+    "prior_weight": 1.0,
+    "steps": 8000,
     "batch_size": 32,
     "learning_rate": 3e-3,
     "generator_updates": 1,

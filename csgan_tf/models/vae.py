@@ -95,5 +95,6 @@ class Vae(Prior):
 
 class CsVae(Vae):
     def _task_latents(self, images: tf.Tensor, draws: Draws) -> tf.Tensor:
-        start = draws.normal(tf.shape(images)[0], self.config.latent_dim)
+        # From a random start a few steps end far from the image, and blur the decoder.
+        start, _ = self.encoder(images)
         return self.inner_loop(self.measure(images, draws), start)
