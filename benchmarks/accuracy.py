@@ -8,8 +8,12 @@ A cell resumes if it was interrupted. Its figures go to benchmarks/results/CELL.
 import json
 from pathlib import Path
 
+import numpy as np
 from absl import app, flags
+from PIL import Image
 from timing import ROOT, run_command
+
+from csgan_tf.data.sources import DataSpec, open_split
 
 RIVALS = "--baselines=linear,mixture,tv"
 
@@ -24,66 +28,75 @@ TIMED = flags.DEFINE_bool("timed", True, "Record time and memory. Needs an idle 
 
 MNIST, FACES = "--data={shared}/data/mnist", "--data={shared}/data/faces64"
 CAMERA = "--operator={shared}/data/camera/phi_0_10_1089.mat --pixel_order=F --image_shape=33,33,1"
+NATURAL = f"--data={{shared}}/data/natural/train400.zip --blocks {CAMERA}"
+DIGITS_AND_CLOTHES = {"mnist": MNIST, "fashion": "--data={fashion}"}
+CLASSES = {"classes": "--num_images=10000 --baselines=smashed_filter,perceptron"}
+NOISE = {f"{db}_db": f"--snr_db={db} --baselines=linear" for db in (40, 20, 10)}
+PLAIN, LINEAR = {"floor": ""}, {"floor": "--baselines=linear"}
 # Cells that are not held to the default length.
-SHORT, SHORT_GAN = "--steps=400", "--steps=1200 --restarts=3 --classifier_examples=3000"
+SHORT, SHORTER = "--steps=1500", "--steps=600"
 
 # Each cell: the flags of train, then those of each evaluation by its name.
 CELLS: dict[str, tuple[str, dict[str, str]]] = {
     **{
-        f"{name}_{m}": (f"{data} --num_measurements={m}", {"floor": RIVALS})
-        for name, data in (("mnist", MNIST), ("fashion", "--data={fashion}"))
-        for m in (10, 25, 50, 200, 400)
-    },
-    **{
-        f"{name}_100": (
-            f"{data} --num_measurements=100",
+        f"{name}_{m}": (
+            f"{data} --num_measurements={m}",
             {"floor": RIVALS}
-            | {f"{db}_db": f"--snr_db={db} --baselines=linear" for db in (40, 20, 10)},
+            | (NOISE if m == 100 else {})
+            | (CLASSES if name == "fashion" and m in (10, 50, 100, 200) else {}),
         )
-        for name, data in (("mnist", MNIST), ("fashion", "--data={fashion}"))
-    },
-    "fast_100": (f"{MNIST} --num_measurements=100 --preset=fast", {"floor": ""}),
-    "mnist_78": (
-        f"{MNIST} --num_measurements=78 --steps=1500",
-        {"floor": "--num_images=10000 --baselines=smashed_filter,perceptron"},
-    ),
-    "csgan_100": (f"{MNIST} --num_measurements=100 --method=csgan", {"floor": ""}),
-    "dcgan_100": (f"{MNIST} --num_measurements=100 --method=dcgan", {"floor": ""}),
-    "compressed_100": (f"{MNIST} --num_measurements=100 --num_clean=0 {SHORT}", {"floor": ""}),
-    **{
-        f"compressed_200_clean_{clean}": (
-            f"{MNIST} --num_measurements=200 --num_clean={clean} {SHORT}",
-            {"floor": ""},
-        )
-        for clean in (0, 100)
+        for name, data in DIGITS_AND_CLOTHES.items()
+        for m in (10, 25, 50, 100, 200, 400)
     },
     **{
-        f"csgan_200_clean_{clean}": (
-            f"{MNIST} --num_measurements=200 --num_clean={clean} --method=csgan {SHORT_GAN}",
-            {"floor": ""},
-        )
-        for clean in (0, 1000)
+        f"classes_{m}": (f"{MNIST} --num_measurements={m} --steps=2500", CLASSES)
+        for m in (8, 39, 78, 196)
     },
-    "contrastive_78": (
-        f"{MNIST} --num_measurements=78 --method=csgan --contrastive_weight=600 {SHORT_GAN}",
-        {"floor": ""},
+    "fast_100": (f"{MNIST} --num_measurements=100 --preset=fast", PLAIN),
+    **{
+        f"parts_{name}": (f"{MNIST} --num_measurements=100 {SHORTER} {change}", PLAIN)
+        for name, change in {
+            "all": "",
+            "no_inner_steps": "--inner_steps=0",
+            "no_refinement": "--cg_steps=0",
+            "no_corrector": "--stages=0",
+            "bfloat16": "--precision=mixed_bfloat16",
+        }.items()
+    },
+    "few_images": ("--data={runs}/few_images --num_measurements=100", {"floor": RIVALS}),
+    "not_square": (
+        f"--data={{shared}}/data/frey_faces.npy --num_measurements=50 {SHORT}",
+        {"floor": RIVALS},
     ),
-    "dcgan_78": (
-        f"{MNIST} --num_measurements=78 --method=dcgan --classifier {SHORT_GAN}",
-        {"floor": ""},
-    ),
-    "vae_78": (f"{MNIST} --num_measurements=78 --method=vae", {"floor": "--elbo_weight=0.0005"}),
-    "csvae_78": (f"{MNIST} --num_measurements=78 --method=csvae", {"floor": ""}),
-    "faces_500": (f"{FACES} --num_measurements=500", {"floor": "--baselines=linear"}),
-    "faces_superresolution": (
-        f"{FACES} --operator=superresolution",
-        {"floor": "--baselines=linear"},
-    ),
+    "csgan_100": (f"{MNIST} --num_measurements=100 --method=csgan", PLAIN),
+    "dcgan_100": (f"{MNIST} --num_measurements=100 --method=dcgan", PLAIN),
+    **{
+        f"compressed_{m}_clean_{clean}": (
+            f"{MNIST} --num_measurements={m} --num_clean={clean} {SHORTER}",
+            PLAIN,
+        )
+        for m, clean in ((100, 0), (200, 0), (200, 100))
+    },
+    "vae_78": (f"{MNIST} --num_measurements=78 --method=vae", PLAIN),
+    "csvae_78": (f"{MNIST} --num_measurements=78 --method=csvae", PLAIN),
+    "faces_500": (f"{FACES} --num_measurements=500", LINEAR),
+    "faces_superresolution": (f"{FACES} --operator=superresolution", LINEAR),
     "natural": (
-        f"--data={{shared}}/data/natural/train400.zip --blocks {CAMERA} --steps=1500",
+        NATURAL,
         {"noiseless": "--data={shared}/data/natural/test --noise_std=0 --baselines=linear"},
     ),
+    "camera": (f"{NATURAL} --noise_std=0.04 {SHORT}", {}),
 }
+
+
+def write_few_images(folder: Path) -> None:
+    """Fashion-MNIST with only 400 images to train on."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for split, count in {"train": 400, "validation": 100, "test": 1000}.items():
+        images = open_split(DataSpec(FASHION.value), split).read(np.arange(count))
+        (folder / split).mkdir(exist_ok=True)
+        for index, image in enumerate(np.uint8(np.rint(255 * images[..., 0]))):
+            Image.fromarray(image).save(folder / split / f"{index}.png")
 
 
 def run_cell(name: str) -> None:
@@ -92,10 +105,13 @@ def run_cell(name: str) -> None:
     record = json.loads(path.read_text()) if path.exists() else {}
 
     def run(command: str, text: str, *more: str) -> dict[str, float]:
-        filled = [word.format(shared=SHARED.value, fashion=FASHION.value) for word in text.split()]
+        paths = {"shared": SHARED.value, "fashion": FASHION.value, "runs": run_dir.parent / "data"}
+        filled = [word.format(**paths) for word in text.split()]
         return run_command(command, f"--run_dir={run_dir}", *filled, *more)
 
     if STAGE.value != "evaluate" and not (run_dir / "result.json").exists():
+        if name == "few_images":
+            write_few_images(run_dir.parent / "data" / name)
         timed = TIMED.value and not run_dir.exists()
         cost = run("train", training)
         steps = json.loads((run_dir / "run.json").read_text())["config"]["steps"]

@@ -79,6 +79,11 @@ class Config:
         0, "unrolled: convolutions between a corrector's first and last.", least=0
     )
     fold: int = _setting(2, "unrolled: correctors work at 1/fold of the resolution.", least=2)
+    refinement: str = _setting(
+        "variances",
+        "unrolled: stages fit y by each pixel's learned variance, or by the data's covariance.",
+        choices=("variances", "covariance"),
+    )
     stabilize: bool = _setting(True, "GAN: the two changes that stop narrow networks collapsing.")
     decoder: str = _setting(
         "auto",
@@ -175,18 +180,19 @@ def number_or_text(value: str) -> float | str:
 
 _UNROLLED = {
     "latent_dim": 64,
-    "width": 24,
-    "stages": 7,
+    "width": 32,
+    "depth": 1,
+    "stages": 6,
     "classifier": True,
     "inner_steps": 1,
-    "cg_steps": 4,
+    "cg_steps": 3,
     "search_steps": 60,
     "search_rate": 0.1,
     "restarts": 1,
     "prior_weight": 10.0,
-    "steps": 3000,
+    "steps": 5000,
     "batch_size": 32,
-    "learning_rate": 3e-3,
+    "learning_rate": 2.2e-3,
 }
 _GAN = {
     "prior_weight": 1.0,
@@ -221,8 +227,7 @@ def _preset_values(config: Config) -> dict[str, Any]:
         values |= _unrolled_values_by_size(config)
     if config.preset == "fast":
         if config.method == "unrolled":
-            values |= {"stages": values["stages"] // 2, "inner_steps": 0}
-            values["cg_steps"] = min(3, values["cg_steps"])
+            values |= {"stages": 3, "width": 16, "depth": 0, "inner_steps": 0}
         else:
             values |= {"restarts": 2, "search_steps": 30}
     if config.preset == "paper":
@@ -236,11 +241,12 @@ def _preset_values(config: Config) -> dict[str, Any]:
 
 
 def _unrolled_values_by_size(config: Config) -> dict[str, Any]:
-    """Photographs gain more from deeper correctors than from more rounds of refinement."""
+    """Large images are mostly photographs, where no pixel is much surer than its neighbours."""
+    photographs = {"refinement": "covariance", "cg_steps": 1, "learning_rate": 1.5e-3}
     if config.blocks:
-        return {"width": 32, "depth": 1, "stages": 5, "cg_steps": 3, "batch_size": 16}
+        return photographs | {"depth": 2, "batch_size": 16, "steps": 10_000}
     if config.image_shape and math.prod(config.image_shape) > 4096:
-        return {"width": 48, "depth": 1, "stages": 3, "cg_steps": 2, "batch_size": 16, "fold": 4}
+        return photographs | {"width": 48, "depth": 2, "stages": 3, "batch_size": 8}
     return {}
 
 

@@ -28,6 +28,14 @@ def import_quietly() -> None:
     logger.info("Running on %s.", f"{len(gpus)} GPU" if gpus else "the CPU")
 
 
+def favour_small_operations() -> None:
+    """Suits the CPU to training the default method. Call it before TensorFlow is imported."""
+    # TensorFlow leaves oneDNN off without AVX-512, yet the correctors train faster with it.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    # Cores do more by running operations side by side than by sharing one this small.
+    os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(max(1, (os.cpu_count() or 1) // 2)))
+
+
 def allow_memory_growth() -> None:
     import tensorflow as tf
 

@@ -6,7 +6,6 @@ A flag left unset takes its value from --method and --preset (see docs/commands.
 """
 
 import dataclasses
-import os
 import sys
 
 from absl import flags
@@ -27,8 +26,7 @@ def _train(values: flags.FlagValues) -> None:
     settings = COMMAND.given(_SETTINGS)
     # A bad value is refused here, before TensorFlow loads.
     if Config.create(**settings).method == "unrolled" and "tensorflow" not in sys.modules:
-        # TensorFlow leaves oneDNN off without AVX-512, yet the correctors train faster with it.
-        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+        runtime.favour_small_operations()
     runtime.import_quietly()
     from csgan_tf.workflows.training import train
 

@@ -23,6 +23,7 @@ UNKNOWN_NOISE = -1.0
 LOWEST_SNR_DB = 10.0
 # Rough squared error of G(z) a pixel. Whitened entries noisier than this count for less.
 _GENERATOR_ERROR = 0.01
+_CHUNK_ROWS = 500
 
 Batch = dict[str, tf.Tensor]
 Logs = dict[str, tf.Tensor]
@@ -83,7 +84,8 @@ class Prior(keras.Model):
         """Takes statistics of a sample of the training data, before training."""
         rows = [] if measurements is None else [measurements]
         if images is not None:
-            rows.append(self.operator.forward(as_batch(images)["images"]).numpy())
+            chunks = (as_batch(chunk)["images"] for chunk in in_chunks(images))
+            rows += [self.operator.forward(chunk).numpy() for chunk in chunks]
         power = np.mean(np.square(np.concatenate(rows), dtype=np.float64), axis=1)
         self.typical_rms.assign(np.sqrt(power.mean()))
         self.bright_rms.assign(bright_level(np.sqrt(power)))
@@ -232,11 +234,14 @@ class Prior(keras.Model):
     def _pixel_variance(
         self, z: tf.Tensor, observation: Observation, generated: tf.Tensor
     ) -> tf.Tensor:
+        return self._even_variance(observation, generated)
+
+    def _even_variance(self, observation: Observation, mean: tf.Tensor) -> tf.Tensor:
         """D = I, scaled to the residual so that it weighs rightly against the noise."""
         weights = 1 / (_GENERATOR_ERROR + observation.noise_variance(observation.noise_level))
-        energy = tf.reduce_sum(weights * tf.square(observation.residual(generated)), axis=1)
+        energy = tf.reduce_sum(weights * tf.square(observation.residual(mean)), axis=1)
         scale = energy / tf.reduce_sum(weights, axis=1)
-        return tf.ones_like(generated) * tf.reshape(scale, [-1, 1, 1, 1])
+        return tf.ones_like(mean) * tf.reshape(scale, [-1, 1, 1, 1])
 
     def _misfit(self, observation: Observation, generated: tf.Tensor) -> tf.Tensor:
         """Rows darker than a third of the typical are judged as if they were that bright."""
@@ -254,6 +259,11 @@ def bright_level(row_rms: np.ndarray) -> float:
     # From ten rows up, one glitch cannot set the level.
     peak = np.quantile(row_rms, 0.995, method="lower" if len(row_rms) >= 10 else "higher")
     return float(np.quantile(row_rms[row_rms >= peak / 4], 0.9, method="nearest"))
+
+
+def in_chunks(rows: np.ndarray) -> list[np.ndarray]:
+    """Views small enough to be worked on as floats."""
+    return np.array_split(rows, math.ceil(len(rows) / _CHUNK_ROWS))
 
 
 def as_batch(data: Any) -> Batch:

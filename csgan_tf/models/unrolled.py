@@ -4,7 +4,7 @@ y -> encoder -> latent steps -> G(z) -> refinement -> (corrector -> refinement) 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import keras
@@ -16,12 +16,12 @@ from csgan_tf.models import losses
 from csgan_tf.models.augmentation import mirrored, shifted
 from csgan_tf.models.noise_range import measure_over_noise_range
 from csgan_tf.models.optimizer import FusedAdam, Trapezoid
-from csgan_tf.models.prior import UNKNOWN_NOISE, Batch, Generate, Grid, Logs, Prior, as_batch
+from csgan_tf.models.prior import UNKNOWN_NOISE, Batch, Generate, Grid, Logs, Prior, as_batch, in_chunks
 from csgan_tf.models.randomness import Draws
 from csgan_tf.networks.classifiers import JointClassifier
 from csgan_tf.networks.dcgan import Discriminator
 from csgan_tf.networks.linear import LinearEstimate
-from csgan_tf.networks.unrolled import Corrector, Encoder, Generator, NoiseGauge
+from csgan_tf.networks.unrolled import LOG_VARIANCE_RANGE, Corrector, Encoder, Generator, NoiseGauge
 from csgan_tf.recovery.latent_search import GradientDescent, descend
 from csgan_tf.recovery.observation import Observation, noise_profile
 from csgan_tf.recovery.refinement import refine
@@ -31,16 +31,25 @@ from csgan_tf.sensing.operator import Operator
 _GENERATED_WEIGHT = 0.3
 _CLASS_WEIGHT = 0.5
 _RATE_UNIT = 50_000
-_LOG_VARIANCE_RANGE = -14.0, 1.0
 _ADAPT_ROUNDS = 12
 _ADAPT_IMAGES = 8000
 _LATENT_MOMENT_WEIGHT = 0.003
+_LINEAR_SHARE = 0.8
 
 
 class _Pass(NamedTuple):
     images: tf.Tensor
     generated: tf.Tensor
     z: tf.Tensor
+
+
+class _State(NamedTuple):
+    """What one stage hands to the next."""
+
+    images: tf.Tensor
+    mean: tf.Tensor  # the images before they were fitted to y
+    log_variance: tf.Tensor | None
+    memory: tf.Tensor | None
 
 
 class Unrolled(Prior):
@@ -54,14 +63,18 @@ class Unrolled(Prior):
         shape, rank = operator.image_shape, operator.rank
         self.linear = LinearEstimate(shape, noise_profile(operator))
         self.encoder = Encoder(rank, config.latent_dim)
-        self.generator = Generator(config.latent_dim, shape)
+        self.has_variances = config.refinement == "variances" or not self.linear.is_dense
+        self.generator = Generator(config.latent_dim, shape, self.has_variances)
+        # A corrector sees the image, its last change and G(z), and updates the image.
+        maps = (4, 2) if self.has_variances else (3, 1)
         self.correctors = [
-            Corrector(shape[2], config.width, config.depth, config.fold)
+            Corrector(shape[2], *maps, config.width, config.depth, config.fold)
             for _ in range(config.stages)
         ]
         self.gauges = [NoiseGauge(rank, 3) for _ in range(config.stages + 2)]
         self.log_rates = self._learned("log_rates", max(config.inner_steps, 1))
-        self.gates = self._learned("gates", config.stages + 1)
+        # The share of G(z) in the first estimate, then that of each linear correction.
+        self.shares = self._learned("shares", 2 + (0 if self.has_variances else config.stages))
         if config.classifier and num_classes:
             self.classifier = JointClassifier(shape, config.latent_dim, num_classes)
         self.discriminator = Discriminator(shape, 16, True) if config.adversarial_weight else None
@@ -91,35 +104,40 @@ class Unrolled(Prior):
             return _Pass(generated, generated, z)
 
         # G learns from its own error. The stages' far noisier gradient would flatten it.
-        images = mean = guide = tf.stop_gradient(generated)
-        log_variance, memory = self.generator.log_variance(tf.stop_gradient(z)), None
+        guide = tf.stop_gradient(generated)
+        trust = self.shares[0] + (0.7 if self.has_variances else 0.1)
+        state = _State(guide, mean + trust * (guide - mean), None, None)
+        if self.has_variances:
+            state = state._replace(log_variance=self.generator.log_variance(tf.stop_gradient(z)))
         for stage in range(self.config.stages + 1):
             if stage:
-                mean, log_variance, memory = self._correct(
-                    stage - 1, (images, mean, log_variance, guide), memory, grid
-                )
-            log_variance = tf.clip_by_value(log_variance, *_LOG_VARIANCE_RANGE)
-            variance = tf.exp(log_variance)
-            if own:
-                coefficients = self.linear.coefficients(observation.residual(mean))
-                overshoot = tf.square(images - tf.clip_by_value(images, 0.0, 1.0))
-                clues = [level, _row_mean(variance), _row_mean(overshoot)]
-                level = self._noise_level(stage + 1, observation, coefficients, clues)
-            start = mean
-            if own and self.linear.is_dense:
-                # The data's covariance spreads a residual over the image better than D alone.
-                gate = (0.0 if stage else 0.5) + self.gates[stage]
-                start += gate * self.linear.correction(coefficients, level)
-            images = refine(
-                observation.operator,
-                observation.white,
-                start,
-                variance,
-                observation.noise_variance(level),
-                self.config.cg_steps,
-                training,
-            )
-        return _Pass(images, generated, z)
+                state = self._correct(stage - 1, state, guide, grid)
+            images, level = self._fit(stage, state, observation, level, training)
+            state = state._replace(images=images)
+        return _Pass(state.images, generated, z)
+
+    def _fit(
+        self, stage: int, state: _State, observation: Observation, level: tf.Tensor, training: bool
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Moves the state's mean towards y. Gives that image, and the noise level as now judged."""
+        own, mean = observation.operator is self.operator, state.mean
+        variance = None if state.log_variance is None else tf.exp(state.log_variance)
+        if own:
+            coefficients = self.linear.coefficients(observation.residual(mean))
+            overshoot = tf.square(state.images - tf.clip_by_value(state.images, 0.0, 1.0))
+            doubt = tf.square(state.images - mean) if variance is None else variance
+            clues = [level, _row_mean(doubt), _row_mean(overshoot)]
+            level = self._noise_level(stage + 1, observation, coefficients, clues)
+            if self.linear.is_dense and (stage == 0 or variance is None):
+                share = _LINEAR_SHARE + self.shares[stage + 1]
+                mean += share * self.linear.correction(coefficients, level)
+                if variance is None:
+                    return mean, level
+        if variance is None:
+            variance = self._even_variance(observation, mean)
+        noise, steps = observation.noise_variance(level), self.config.cg_steps
+        operator, white = observation.operator, observation.white
+        return refine(operator, white, mean, variance, noise, steps, training), level
 
     def _encode(
         self, observation: Observation, coefficients: tf.Tensor, level: tf.Tensor
@@ -140,21 +158,21 @@ class Unrolled(Prior):
         rule = GradientDescent(tf.exp(self.log_rates), longest=0.5)
         return descend(objective, z, rule, self.config.inner_steps).last
 
-    def _correct(
-        self, index: int, state: Sequence[tf.Tensor], memory: tf.Tensor | None, grid: Grid
-    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    def _correct(self, index: int, state: _State, generated: tf.Tensor, grid: Grid) -> _State:
         """The next mean and log variance. The corrector sees whole pictures, so no seams form."""
-        images, mean, log_variance, generated = state
-        features = [2 * images - 0.5, 4 * (images - mean), (log_variance + 5) / 3, generated]
-        features = tf.concat(features, axis=3)
+        images, mean, log_variance, memory = state
+        features = [2 * images - 0.5, 4 * (images - mean), generated]
+        if log_variance is not None:
+            features.append((log_variance + 5) / 3)
         if self.config.blocks:
-            features = to_pictures(features, *grid)
-        update, memory = self.correctors[index](features, memory)
+            features = [to_pictures(each, *grid) for each in features]
+        updates, memory = self.correctors[index](features, memory)
         if self.config.blocks:
-            update = to_blocks(update, self.operator.image_shape)
-        step, log_factor = tf.split(update, 2, axis=3)
-        mean = tf.clip_by_value(images + 0.5 * step, 0.0, 1.0)
-        return mean, log_variance + 3 * log_factor, memory
+            updates = [to_blocks(each, self.operator.image_shape) for each in updates]
+        if log_variance is not None:
+            log_variance = tf.clip_by_value(log_variance + 3 * updates[1], *LOG_VARIANCE_RANGE)
+        mean = tf.clip_by_value(images + 0.5 * updates[0], 0.0, 1.0)
+        return _State(images, mean, log_variance, memory)
 
     def _noise_level(
         self, index: int, observation: Observation, coefficients: tf.Tensor, clues: list[tf.Tensor]
@@ -172,15 +190,21 @@ class Unrolled(Prior):
     def adapt(self, images: np.ndarray | None, measurements: np.ndarray | None = None) -> None:
         """Fits the linear estimate. Rows of y stand in by their own estimates, in rounds."""
         super().adapt(images, measurements)
-        known = []
-        if images is not None:
-            copies = max(1, _ADAPT_IMAGES // len(images)) if self.config.max_shift else 1
-            known.append(tf.tile(as_batch(images)["images"], [min(copies, 16), 1, 1, 1]))
         for round_ in range(1 if measurements is None else _ADAPT_ROUNDS):
-            guessed = [] if measurements is None else [self._linear_estimate(measurements)]
-            max_shift, draws = self._max_shift(bool(guessed)), Draws(self.config.seed, -round_)
-            sample = shifted(tf.concat(known + guessed, 0), max_shift, draws)
-            self.linear.adapt(sample.numpy(), self.operator.project(sample).numpy())
+            chunks = self._adaptation_chunks(images, measurements, Draws(self.config.seed, -round_))
+            self.linear.adapt((each.numpy(), self.operator.project(each).numpy()) for each in chunks)
+
+    def _adaptation_chunks(
+        self, images: np.ndarray | None, measurements: np.ndarray | None, draws: Draws
+    ) -> Iterator[tf.Tensor]:
+        max_shift = self._max_shift(measurements is not None)
+        if images is not None:
+            copies = min(max(1, _ADAPT_IMAGES // len(images)), 16) if self.config.max_shift else 1
+            for chunk in in_chunks(images) * copies:
+                yield shifted(as_batch(chunk)["images"], max_shift, draws)
+        if measurements is not None:
+            for chunk in in_chunks(measurements):
+                yield shifted(self._linear_estimate(chunk), max_shift, draws)
 
     def _linear_estimate(self, y: np.ndarray) -> tf.Tensor:
         observation = self.observe(tf.constant(y, tf.float32), UNKNOWN_NOISE)
@@ -278,7 +302,7 @@ class Unrolled(Prior):
             **{f"gauge_{i}": layer for i, layer in enumerate(self.gauges)},
         }
         weights = {name: layer.weights for name, layer in layers.items() if layer is not None}
-        return super().networks() | weights | {"steps": [self.log_rates, self.gates]}
+        return super().networks() | weights | {"steps": [self.log_rates, self.shares]}
 
     def optimizers(self) -> dict[str, keras.optimizers.Optimizer]:
         hidden = [layer for each in self.correctors for layer in (each.first, *each.middle)]

@@ -1,6 +1,7 @@
 """The linear estimate as a layer: the posterior mean of x under a Gaussian fitted to the data."""
 
 import math
+from collections.abc import Iterable
 
 import keras
 import numpy as np
@@ -34,8 +35,8 @@ class LinearEstimate(keras.layers.Layer):
         self.spectrum = weight("spectrum", 0.1 / noise_profile)
         if self.is_dense:
             self.basis = weight("basis", np.diag(self.equalizer))
-            # Row i is the image that goes with one standard deviation of coefficient i.
-            self.atoms = weight("atoms", np.zeros((rank, pixels)))
+            # Column i is the image that goes with one standard deviation of coefficient i.
+            self.atoms = weight("atoms", np.zeros((pixels, rank)))
         self.built = True
 
     def coefficients(self, residual: tf.Tensor) -> tf.Tensor:
@@ -44,19 +45,31 @@ class LinearEstimate(keras.layers.Layer):
     def correction(self, coefficients: tf.Tensor, noise_level: tf.Tensor) -> tf.Tensor:
         """What the residual says should be added to the image it came from. Needs `is_dense`."""
         scores = coefficients * tf.sqrt(self.spectrum) / (self.spectrum + noise_level)
-        return tf.reshape(scores @ self.atoms, [-1, *self.image_shape])
+        # In this order neither the product nor its gradient transposes the large matrix.
+        columns = tf.matmul(self.atoms, scores, transpose_b=True)
+        return tf.reshape(tf.transpose(columns), [-1, *self.image_shape])
 
-    def adapt(self, images: np.ndarray, white: np.ndarray) -> None:
-        """Fits the Gaussian to images [N, H, W, C] and their whitened measurements [N, rank]."""
-        self.mean.assign(images.mean(axis=0))
-        centred = (white - white.mean(axis=0)).astype(np.float64) * self.equalizer
+    def adapt(self, chunks: Iterable[tuple[np.ndarray, np.ndarray]]) -> None:
+        """Fits the Gaussian to chunks of images [N, H, W, C] and of their whitened measurements."""
+        count, totals = 0, [0.0] * 4
+        for images, white in chunks:
+            pixels = images.reshape(len(images), -1)
+            entries = white.astype(np.float64) * self.equalizer
+            sums = [pixels.sum(axis=0, dtype=np.float64), entries.sum(axis=0)]
+            if self.is_dense:
+                sums += [entries.T @ entries, entries.T @ pixels]
+            else:
+                sums += [np.square(entries).sum(axis=0), 0.0]
+            totals = [total + each for total, each in zip(totals, sums, strict=True)]
+            count += len(images)
+        mean, centre, squares, products = (np.divide(total, count) for total in totals)
+
+        self.mean.assign(mean.reshape(self.image_shape))
         if not self.is_dense:
-            self.spectrum.assign(np.mean(np.square(centred), axis=0) + 1e-9)
+            self.spectrum.assign(np.maximum(squares - np.square(centre), 1e-9))
             return
-        spectrum, basis = np.linalg.eigh(centred.T @ centred / len(centred))
+        spectrum, basis = np.linalg.eigh(squares - np.outer(centre, centre))
         spectrum, basis = np.maximum(spectrum[::-1], 1e-9), basis[:, ::-1]
-        scores = (centred @ basis / np.sqrt(spectrum)).astype(np.float32)
-        deviations = (images - images.mean(axis=0)).reshape(len(images), -1)
         self.spectrum.assign(spectrum)
         self.basis.assign(self.equalizer[:, None] * basis)
-        self.atoms.assign(scores.T @ deviations / len(images))
+        self.atoms.assign((products.T - np.outer(mean, centre)) @ (basis / np.sqrt(spectrum)))

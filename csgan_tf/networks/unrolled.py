@@ -9,6 +9,7 @@ import tensorflow as tf
 # G draws at most this many rows and columns; detail finer than that is the correctors' work.
 _GENERATOR_SIDE = 36
 _HIDDEN = 256
+LOG_VARIANCE_RANGE = -14.0, 1.0
 
 
 def _scaled(gain: float) -> keras.initializers.Initializer:
@@ -21,8 +22,14 @@ def _dense(inputs: int, outputs: int, gain: float, relu: bool = False) -> keras.
     return layer
 
 
-def _convolution(inputs: int, outputs: int, gain: float) -> keras.layers.Conv2D:
-    layer = keras.layers.Conv2D(outputs, 3, padding="same", kernel_initializer=_scaled(gain))
+def _convolution(inputs: int, outputs: int, gain: float, relu: bool = False) -> keras.layers.Conv2D:
+    layer = keras.layers.Conv2D(
+        outputs,
+        3,
+        padding="same",
+        activation="relu" if relu else None,
+        kernel_initializer=_scaled(gain),
+    )
     layer.build((None, None, None, inputs))
     return layer
 
@@ -43,23 +50,24 @@ class Encoder(keras.layers.Layer):
 
 
 class Generator(keras.layers.Layer):
-    """z -> each pixel's departure from the mean image, and its log variance."""
+    """z -> each pixel's departure from the mean image, and its log variance if it `spreads`."""
 
-    def __init__(self, latent_dim: int, image_shape: tuple[int, int, int]) -> None:
+    def __init__(self, latent_dim: int, image_shape: tuple[int, int, int], spreads: bool) -> None:
         super().__init__()
         height, width, channels = self.image_shape = image_shape
         shrink = math.ceil(math.sqrt(height * width) / _GENERATOR_SIDE)
         self.drawn_shape = (math.ceil(height / shrink), math.ceil(width / shrink), channels)
         self.hidden = _dense(latent_dim, _HIDDEN, 1.4, relu=True)
         self.departure = _dense(_HIDDEN, math.prod(self.drawn_shape), 0.3)
-        self.spread = _dense(latent_dim, math.prod(self.drawn_shape), 0.1)
+        if spreads:
+            self.spread = _dense(latent_dim, math.prod(self.drawn_shape), 0.1)
         self.built = True
 
     def call(self, z: tf.Tensor) -> tf.Tensor:
         return self._as_images(0.25 * self.departure(self.hidden(z)))
 
     def log_variance(self, z: tf.Tensor) -> tf.Tensor:
-        return self._as_images(self.spread(z)) - 4
+        return tf.clip_by_value(self._as_images(self.spread(z)) - 4, *LOG_VARIANCE_RANGE)
 
     def _as_images(self, rows: tf.Tensor) -> tf.Tensor:
         images = tf.reshape(tf.cast(rows, tf.float32), [-1, *self.drawn_shape])
@@ -71,33 +79,47 @@ class Generator(keras.layers.Layer):
 class Corrector(keras.layers.Layer):
     """Convolutions over a picture of any size, folded `fold` x `fold` pixels to a cell.
 
-    Returns two numbers for each pixel and channel, and a memory for the next corrector.
+    Takes `inputs` maps of the pictures' shape. Gives `outputs` such maps, and a memory for the next
+    corrector.
     """
 
-    FEATURES = 4
-
-    def __init__(self, channels: int, width: int, depth: int, fold: int) -> None:
+    def __init__(
+        self, channels: int, inputs: int, outputs: int, width: int, depth: int, fold: int
+    ) -> None:
         super().__init__()
-        self.fold = fold
-        self.first = _convolution(self.FEATURES * channels * fold**2, width, 1.0)
-        self.middle = [_convolution(width, width, 1.4) for _ in range(depth)]
-        self.last = _convolution(width, 2 * channels * fold**2, 0.05)
+        self.fold, self.outputs = fold, outputs
+        self.first = _convolution(inputs * channels * fold**2, width, 1.0)
+        self.middle = [_convolution(width, width, 1.4, relu=True) for _ in range(depth)]
+        self.last = _convolution(width, outputs * channels * fold**2, 0.05)
         self.built = True
 
-    def call(self, features: tf.Tensor, memory: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
-        height, width = (
-            size or tf.shape(features)[i] for i, size in enumerate(features.shape[1:3], 1)
-        )
-        fits = all(size is not None and size % self.fold == 0 for size in features.shape[1:3])
-        if not fits:
-            padding = [[0, 0], [0, -height % self.fold], [0, -width % self.fold], [0, 0]]
-            features = tf.pad(features, padding)
-        hidden = self.first(tf.nn.space_to_depth(features, self.fold))
+    def call(
+        self, features: list[tf.Tensor], memory: tf.Tensor | None
+    ) -> tuple[list[tf.Tensor], tf.Tensor]:
+        # Joining and splitting are done folded. On single channels they copy a number at a time.
+        hidden = self.first(tf.concat([self._folded(each) for each in features], axis=3))
         hidden = tf.nn.relu(hidden if memory is None else hidden + 0.7 * memory)
         for layer in self.middle:
-            hidden = tf.nn.relu(layer(hidden))
-        update = tf.nn.depth_to_space(tf.cast(self.last(hidden), tf.float32), self.fold)
-        return update if fits else update[:, :height, :width], hidden
+            hidden += 0.5 * layer(hidden)
+        updates = tf.split(tf.cast(self.last(hidden), tf.float32), self.outputs, axis=3)
+        return [self._unfolded(each, features[0]) for each in updates], hidden
+
+    def _folded(self, pictures: tf.Tensor) -> tf.Tensor:
+        if not self._fits(pictures):
+            spare = -tf.shape(pictures) % [1, self.fold, self.fold, 1]
+            channels = pictures.shape[3]
+            pictures = tf.pad(pictures, [[0, 0], [0, spare[1]], [0, spare[2]], [0, 0]])
+            pictures.set_shape([None, None, None, channels])
+        return tf.nn.space_to_depth(pictures, self.fold)
+
+    def _unfolded(self, cells: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
+        pictures = tf.nn.depth_to_space(cells, self.fold)
+        if self._fits(like):
+            return pictures
+        return tf.ensure_shape(tf.slice(pictures, [0] * 4, tf.shape(like)), like.shape)
+
+    def _fits(self, pictures: tf.Tensor) -> bool:
+        return all(size is not None and size % self.fold == 0 for size in pictures.shape[1:3])
 
 
 class NoiseGauge(keras.layers.Layer):

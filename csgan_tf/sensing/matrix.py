@@ -75,7 +75,9 @@ class MatrixOperator(Operator):
         return tf.gather(self._matrix, indices).numpy().reshape(-1, *self.image_shape)
 
     def _measure(self, images: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
-        return tf.matmul(tf.reshape(images, [-1, rows.shape[1]]), rows, transpose_b=True)
+        # With the large matrix as its transposed right factor, a product is up to ten times slower.
+        pixels = tf.reshape(images, [-1, rows.shape[1]])
+        return tf.transpose(tf.matmul(rows, pixels, transpose_b=True))
 
     def _combine(self, weights: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
         return tf.reshape(tf.matmul(weights, rows), [-1, *self.image_shape])

@@ -17,6 +17,8 @@ logger = logging.getLogger(__name__)
 
 # Bright rows this many times the run's, or under this share of it, point to a wrong gain.
 _TOO_BRIGHT, _TOO_DIM = 3.0, 0.18
+# Under this share of the run's brightness a file counts as dark, whatever pattern its rows have.
+_FAINTEST, _LEAST_SHARED = 0.02, 0.2
 # Noise at 10 dB leaves 0.3 of y unexplained.
 _UNREACHABLE_SHARE = 0.5
 _PROBE_ROWS = 32
@@ -86,7 +88,20 @@ class Calibration:
     def _holds_dim_images(self, ratio: float) -> bool:
         """Dark rows are noise however they are scaled. Images at a low gain come to fit."""
         brightest = np.sort(np.argsort(self._rms)[-min(_PROBE_ROWS, 1 + len(self._rms) // 4) :])
-        return bool(self._recoverer.rows(self.file.read(brightest) / ratio)["valid"].mean() > 0.5)
+        rows = self.file.read(brightest) / ratio
+        if ratio > _FAINTEST and _share_a_pattern(self._recoverer.operator, rows):
+            return True
+        return bool(self._recoverer.rows(rows)["valid"].mean() > 0.5)
+
+
+def _share_a_pattern(operator: Operator, rows: np.ndarray) -> bool:
+    """Images do under any matrix, and noise does not. An even glow or dark level is no pattern."""
+    glow = operator.forward(tf.ones([1, *operator.image_shape])).numpy()[0]
+    even, _ = np.linalg.qr(np.stack([glow, np.ones_like(glow)], axis=1).astype(np.float64))
+    rest = rows - rows @ even @ even.T
+    cosines = (rest @ rest.T)[np.triu_indices(len(rows), 1)] / np.square(rows).sum(axis=1).mean()
+    chance = 5 / np.sqrt(max(1, cosines.size) * rows.shape[1])
+    return bool(cosines.size and cosines.mean() > max(_LEAST_SHARED, chance))
 
 
 def check_trainable(operator: Operator, rows: Rows) -> None:

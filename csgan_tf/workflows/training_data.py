@@ -23,7 +23,7 @@ from csgan_tf.workflows.instrument import OperatorSpec
 from csgan_tf.workflows.reconstruction import Reading, open_corrected
 from csgan_tf.workflows.run_directory import Description
 
-_SAMPLE_VALUES = 2**26
+_SAMPLE_VALUES = 2**27
 _SAMPLE_IMAGES = 20_000
 _VALIDATION_ROWS = 512
 # A training patch is this many blocks a side, so that the correctors meet block borders.

@@ -57,6 +57,12 @@ def test_another_matrix_is_refused_until_it_is_named(run, digits):
     assert error(other.reconstruct(y), digits[:64]) < 0.2 * digits.var(axis=0).mean()
 
 
+def test_another_matrix_at_a_low_gain_is_not_taken_for_darkness(run, digits):
+    rows = digits[:64].reshape(64, -1) @ np.random.default_rng(5).normal(size=(196, 40))
+    with pytest.raises(InputError, match="times as bright"):
+        run.reconstruct(0.1 * rows)
+
+
 def test_the_first_rows_alone_give_a_picture(run, y, digits):
     images = run.with_first_rows(30).reconstruct(y[:64, :30])
     assert error(images, digits[:64]) < 0.4 * digits.var(axis=0).mean()
@@ -71,7 +77,8 @@ def test_unknown_noise_is_handled_as_well_as_by_a_linear_estimate_that_knows_it(
 def test_noisy_and_dark_files_are_not_refused(run, y):
     noisy, noise_std = at_snr(y, 10)
     darkness = np.random.default_rng(1).normal(size=y.shape)
-    for rows in (noisy, noisy[:1], 0 * y, 0.05 * darkness, noise_std * darkness):
+    glow = run.measure(np.full((64, 14, 14, 1), 0.02))
+    for rows in (noisy, noisy[:1], 0 * y, 0.05 * darkness, noise_std * darkness, glow):
         assert np.isfinite(run.reconstruct(rows)).all()
 
 
