@@ -32,6 +32,7 @@ NATURAL = f"--data={{shared}}/data/natural/train400.zip --blocks {CAMERA}"
 DIGITS_AND_CLOTHES = {"mnist": MNIST, "fashion": "--data={fashion}"}
 CLASSES = {"classes": "--num_images=10000 --baselines=smashed_filter,perceptron"}
 NOISE = {f"{db}_db": f"--snr_db={db} --baselines=linear" for db in (40, 20, 10)}
+VALIDATION = {"validation": f"--split=validation {RIVALS}"}
 PLAIN, LINEAR = {"floor": ""}, {"floor": "--baselines=linear"}
 # Cells that are not held to the default length.
 SHORT, SHORTER = "--steps=1500", "--steps=600"
@@ -42,7 +43,7 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
         f"{name}_{m}": (
             f"{data} --num_measurements={m}",
             {"floor": RIVALS}
-            | (NOISE if m == 100 else {})
+            | (NOISE | VALIDATION if m == 100 else {})
             | (CLASSES if name == "fashion" and m in (10, 50, 100, 200) else {}),
         )
         for name, data in DIGITS_AND_CLOTHES.items()
@@ -80,7 +81,7 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
     "vae_78": (f"{MNIST} --num_measurements=78 --method=vae", PLAIN),
     "csvae_78": (f"{MNIST} --num_measurements=78 --method=csvae", PLAIN),
     "faces_500": (f"{FACES} --num_measurements=500", LINEAR),
-    "faces_superresolution": (f"{FACES} --operator=superresolution", LINEAR),
+    "faces_superresolution": (f"{FACES} --operator=superresolution {SHORT}", LINEAR),
     "natural": (
         NATURAL,
         {"noiseless": "--data={shared}/data/natural/test --noise_std=0 --baselines=linear"},

@@ -1,13 +1,11 @@
 """The three scenes of a real block camera, from their .mat files through the commands.
 
-    python benchmarks/camera.py --shared=DIR --run_dir=runs/benchmarks/natural
+    python benchmarks/camera.py --shared=DIR --run_dir=runs/benchmarks/camera
 
 The score is the best Pearson correlation with the displayed picture, over small shifts.
 """
 
 import itertools
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -15,11 +13,12 @@ import numpy as np
 import scipy.io
 from absl import app, flags
 from PIL import Image
+from timing import run_command
 
 from csgan_tf.workflows import figures
 
 SHARED = flags.DEFINE_string("shared", None, "Holds data/camera and data/natural.", required=True)
-RUN_DIR = flags.DEFINE_string("run_dir", None, "The `natural` cell of accuracy.py.", required=True)
+RUN_DIR = flags.DEFINE_string("run_dir", None, "The `camera` cell of accuracy.py.", required=True)
 PICTURE = flags.DEFINE_string("picture", None, "Where to draw the house scene.")
 
 SCENES = ("cameraman", "house", "foreman")
@@ -34,17 +33,13 @@ def reconstruct(camera: Path, scene: str, folder: str) -> np.ndarray:
     np.save(
         f"{folder}/positions.npy", np.stack([24 - block_numbers("y"), block_numbers("x") - 1], 1)
     )
-    subprocess.run(
-        [
-            sys.executable,
-            Path(__file__).resolve().parents[1] / "bin" / "reconstruct.py",
-            f"--run_dir={RUN_DIR.value}",
-            f"--measurements={camera / f'{scene}_cs_meas_0_10.mat'}",
-            f"--block_positions={folder}/positions.npy",
-            "--gain=auto",
-            f"--output={folder}/picture.npy",
-        ],
-        check=True,
+    run_command(
+        "reconstruct",
+        run_dir=RUN_DIR.value,
+        measurements=camera / f"{scene}_cs_meas_0_10.mat",
+        block_positions=f"{folder}/positions.npy",
+        gain="auto",
+        output=f"{folder}/picture.npy",
     )
     picture = np.load(f"{folder}/picture.npy")[0, ..., 0]
     return np.rot90(np.pad(picture, [(0, 792 - picture.shape[0]), (0, 1188 - picture.shape[1])]))

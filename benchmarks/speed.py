@@ -1,107 +1,105 @@
-"""Images a second through every interface, beside the paper's test protocol. Needs an idle machine.
+"""Every speed figure of docs/results.md. Needs an idle machine.
 
-    python benchmarks/speed.py --runs=runs/benchmarks/mnist_100,runs/benchmarks/fast_100
+    python benchmarks/speed.py --shared=DIR --runs=runs/benchmarks --peer_python=peers/bin/python
 
-The paper's protocol is 10 restarts of 100 Adam steps on its full-width generator, in a plain
-tf.function. Its time does not depend on the weights, so they are left untrained.
+`--runs` holds the cells mnist_100, fast_100, faces_500 and natural of accuracy.py. `--peer_python`
+is an interpreter that has torch and deepinv; without it the peers are left out.
 """
 
-import statistics
-import subprocess
-import sys
+import json
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
+import latent_step
 import numpy as np
 import tensorflow as tf
 from absl import app, flags
+from timing import print_header, print_row, run_command, seconds
 
 import csgan_tf
-from csgan_tf.models.prior import Prior
-from csgan_tf.workflows.run import Run
 
-RUNS = flags.DEFINE_list("runs", None, "Trained runs on 28x28 images.", required=True)
-BATCHES = flags.DEFINE_list("batches", ["1", "1000"], "Batch sizes.")
-COMMAND_ROWS = flags.DEFINE_list("command_rows", ["1", "100000"], "Rows for the command.")
-PAPER_IMAGES = 3
+SHARED = flags.DEFINE_string("shared", None, "Holds data/mnist and data/natural.", required=True)
+RUNS = flags.DEFINE_string("runs", "runs/benchmarks", "Where accuracy.py kept its runs.")
+PEER_PYTHON = flags.DEFINE_string("peer_python", None, "The peers' interpreter.")
 
-
-def seconds(action: Callable[[], object], budget: float = 2.0) -> float:
-    """The median time of a call, after one that warms up."""
-    action()
-    times: list[float] = []
-    while sum(times) < budget:
-        start = time.perf_counter()
-        action()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+# The paper's test protocol: 10 restarts of 100 steps.
+PAPER_STEPS_AN_IMAGE = 1000
+PAPER_ERROR, FIRST_STEPS = 0.0186, 100
+# Images in a batch, and in a large file. 1,563 pictures are 100,000 blocks.
+SIZES = {
+    "mnist_100": (1000, 100_000),
+    "fast_100": (1000, 100_000),
+    "faces_500": (100, 10_000),
+    "natural": (4, 1563),
+}
 
 
-def plain_search(model: Prior) -> Callable[[tf.Tensor], tf.Tensor]:
-    """The model's own protocol, through the Keras generator as it stands."""
-    plain = csgan_tf.build_model(model.config, model.operator)
-    plain.frozen_generator = lambda: plain.generator  # type: ignore[method-assign]
-    return tf.function(lambda y: plain.recover(y, recovery="latent").images, autograph=False)
+def time_interfaces(cell: str, folder: Path) -> dict[tuple[str, int], float]:
+    """Seconds by interface and number of images, on measurements of test images."""
+    run_dir, (batch, large) = Path(RUNS.value, cell), SIZES[cell]
+    run, y_file = csgan_tf.load(run_dir), folder / "y.npy"
+    scene = {"data": f"{SHARED.value}/data/natural/test"} if run.config.blocks else {}
+    run_command("measure", run_dir=run_dir, output=y_file, **scene)
+    measured = np.load(y_file)
+    saved = tf.saved_model.load(str(run.export(folder / cell)))
+    signature = saved.signatures["picture" if run.config.blocks else "serving_default"]
+
+    def rows(count: int) -> np.ndarray:
+        return np.resize(measured, (count, *measured.shape[1:]))
+
+    times = {}
+    for y in (rows(1), rows(batch)):
+        times["Python", len(y)] = seconds(lambda y=y: run.reconstruct(y))
+        times["SavedModel", len(y)] = seconds(
+            lambda y=y: signature(measurements=tf.constant(y))["images"].numpy()
+        )
+    for count in (1, large):
+        np.save(y_file, rows(count))
+        files = {"measurements": y_file, "output": folder / "images.npy"}
+        times["command", count] = run_command("reconstruct", run_dir=run_dir, **files)["seconds"]
+        files["output"].unlink()
+    return times
 
 
-def paper_protocol(run: Run) -> float:
-    config = csgan_tf.Config.create(method="csgan", preset="paper")
-    model = csgan_tf.build_model(config, run.operator)
-    y = tf.constant(fresh_measurements(run, PAPER_IMAGES))
-    search = plain_search(model)
-    folded = tf.function(lambda y: model.recover(y, recovery="latent").images, autograph=False)
-    plain_rate, folded_rate = (PAPER_IMAGES / seconds(lambda f=f: f(y)) for f in (search, folded))  # type: ignore[misc]
-    report("paper's protocol", "plain tf.function", PAPER_IMAGES, plain_rate, plain_rate)
-    report("paper's protocol", "folded generator", PAPER_IMAGES, folded_rate, plain_rate)
-    return plain_rate
-
-
-def fresh_measurements(run: Run, count: int) -> np.ndarray:
-    """Of images that the run draws itself, so that no data set is needed."""
-    latents = np.random.default_rng(0).standard_normal((min(count, 1000), run.config.latent_dim))
-    return np.resize(run.measure(run.generate(latents)), (count, run.operator.num_measurements))
-
-
-def time_run(run_dir: str, reference: float) -> None:
-    run, name = csgan_tf.load(run_dir), Path(run_dir).name
-    with tempfile.TemporaryDirectory() as folder:
-        saved = tf.saved_model.load(str(run.export(Path(folder, "export"))))
-        serve = saved.signatures["serving_default"]
-        for count in map(int, BATCHES.value):
-            y = fresh_measurements(run, count)
-            interfaces = {
-                "Python": lambda y=y: run.reconstruct(y),
-                "SavedModel": lambda y=y: serve(measurements=tf.constant(y))["images"].numpy(),
-            }
-            for interface, action in interfaces.items():
-                report(name, interface, count, count / seconds(action), reference)
-        for count in map(int, COMMAND_ROWS.value):
-            np.save(Path(folder, "y.npy"), fresh_measurements(run, count))
-            script = Path(__file__).resolve().parents[1] / "bin" / "reconstruct.py"
-            files = [f"--measurements={folder}/y.npy", f"--output={folder}/x.npy"]
-            start = time.perf_counter()
-            subprocess.run(
-                [sys.executable, script, f"--run_dir={run_dir}", *files],
-                check=True,
-                capture_output=True,
-            )
-            report(name, "command", count, count / (time.perf_counter() - start), reference)
-
-
-def report(subject: str, interface: str, count: int, rate: float, reference: float) -> None:
-    print(
-        f"| {subject} | {interface} | {count:,} | {rate:,.2f} | {rate / reference:,.1f} |",
-        flush=True,
-    )
+def time_commands(folder: Path) -> None:
+    run_dir, y_file = folder / "run", folder / "rows.npy"
+    training = {"data": f"{SHARED.value}/data/mnist", "num_measurements": 100, "steps": FIRST_STEPS}
+    commands: dict[str, dict[str, object]] = {
+        "train": training,
+        "evaluate": {},
+        "measure": {"output": y_file},
+        "classify": {"measurements": y_file, "output": folder / "classes.csv"},
+        "export": {"export_dir": folder / "export"},
+        "patterns": {"output": folder / "patterns.npy"},
+    }
+    print_header("Command", "Seconds", "`--help`")
+    for name, arguments in commands.items():
+        costs = run_command(name, run_dir=run_dir, **arguments), run_command(name, "--help")
+        print_row(f"`{name}`", *(cost["seconds"] for cost in costs))
+    metrics = json.loads((run_dir / "evaluation" / "metrics.json").read_text())
+    error = metrics["reconstruction"]["refined"]["mse"]
+    print(f"\nMSE after those {FIRST_STEPS} steps: {error:.4f}. The paper's best: {PAPER_ERROR}.")
 
 
 def main(_: list[str]) -> None:
-    print("| Model | Interface | Images | Images/s | Times the paper's |\n" + "| --- " * 5 + "|")
-    reference = paper_protocol(csgan_tf.load(RUNS.value[0]))
-    for run_dir in RUNS.value:
-        time_run(run_dir, reference)
+    peers = latent_step.compare(PEER_PYTHON.value)
+    paper_seconds = PAPER_STEPS_AN_IMAGE * peers["plain_step"]
+    with tempfile.TemporaryDirectory() as name:
+        times = {cell: time_interfaces(cell, Path(name)) for cell in SIZES}
+        print_header("Cell", "Interface", "Images", "Seconds", "Images/s")
+        for cell, own in times.items():
+            for (interface, count), time in own.items():
+                figures = f"{count:,}", f"{time:.3g}", f"{count / time:,.1f}"
+                print_row(f"`{cell}`", interface, *figures)
+
+        print_header("Cell", "Peer", "Its seconds an image", "Times ours")
+        rivals = [(cell, "paper's protocol", paper_seconds, 1000) for cell in list(SIZES)[:2]]
+        if "ista_net" in peers:
+            rivals.append(("natural", "ISTA-Net+", peers["ista_net"], 1))
+        for cell, peer, time, count in rivals:
+            ratio = time * count / times[cell]["Python", count]
+            print_row(f"`{cell}`", peer, f"{time:.2f}", f"{ratio:,.1f}")
+        time_commands(Path(name))
 
 
 if __name__ == "__main__":

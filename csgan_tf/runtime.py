@@ -30,10 +30,12 @@ def import_quietly() -> None:
 
 def favour_small_operations() -> None:
     """Suits the CPU to training the default method. Call it before TensorFlow is imported."""
+    import joblib  # Unlike os.cpu_count, it knows a container's limits.
+
     # TensorFlow leaves oneDNN off without AVX-512, yet the correctors train faster with it.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     # Cores do more by running operations side by side than by sharing one this small.
-    os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(max(1, (os.cpu_count() or 1) // 2)))
+    os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(max(1, joblib.cpu_count() // 2)))
 
 
 def allow_memory_growth() -> None:

@@ -78,9 +78,10 @@ def test_every_experiment_plans_at_every_budget(name):
             assert len(entries(name, budget, index)) == len(panel.rows) * len(panel.columns)
 
 
-def test_quick_is_the_default_preset():
+def test_quick_is_the_default_preset_cut_short():
     config = entries("table3")[100, "csgan"].cell.config
     given = {"data": config.data, "image_shape": (28, 28, 1), "noise_std": 0.05}
+    given |= {"steps": 2500, "restarts": 3, "classifier_examples": 3000}
     assert config == Config.create(method="csgan", num_measurements=100, num_clean=0, **given)
 
 
@@ -96,6 +97,13 @@ def test_the_authors_settings_follow_the_data_set_and_not_its_path(path):
     assert trained("table3", 1, (100, "csgan")) == (100, 0.1, 10, 0.05)
     assert trained("table7", 1, (100, "contrastive")) == (20, 0.1, 10, 0.05)
     assert trained("table2", 0, (1000, "csgan")) == (100, 0.1, 2, 0.005)
+
+
+def test_only_the_paper_budget_has_the_authors_contrastive_weight():
+    for budget, weight in (("paper", 600), ("quick", 40)):
+        row = entries("table7", budget)
+        assert row[100, "contrastive"].cell.config.contrastive_weight == weight
+        assert row[100, "csgan"].cell.config.contrastive_weight == 0
 
 
 def test_the_default_method_keeps_its_own_preset_and_meets_the_same_noise():

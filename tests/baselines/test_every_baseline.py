@@ -38,7 +38,7 @@ def test_default_settings_recover_images_and_a_nan_row_stays_alone(name):
     assert result.dtype == np.float32
     assert 0 <= result.min() <= result.max() <= 1
     least_norm = (y[1:] @ np.linalg.pinv(MATRIX).T).reshape(result.shape).clip(0, 1)
-    assert np.mean((result - images[1:]) ** 2) < np.mean((least_norm - images[1:]) ** 2)
+    assert np.mean((result - images[1:]) ** 2) < 0.5 * np.mean((least_norm - images[1:]) ** 2)
 
 
 @pytest.mark.parametrize("name", ["lasso", "mixture"])

@@ -7,13 +7,33 @@ from typing import Any
 
 @dataclasses.dataclass(frozen=True)
 class Budget:
-    """`preset` is that of the papers' methods, and `settings` override every method's."""
+    """What `--budget` names.
+
+    Attributes:
+        preset: that of the papers' methods.
+        settings: override every method's.
+        steps: by method, for grey images and for colour ones. Others keep their preset's.
+        contrastive_weight: the authors' 600 swamps the default preset's shorter inner loop.
+    """
 
     name: str
     meaning: str
     num_images: int
     preset: str = "default"
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    steps: Mapping[str, tuple[int, int]] = dataclasses.field(default_factory=dict)
+    contrastive_weight: float = 40.0
+
+    def applied_to(self, settings: Mapping[str, Any], is_colour: bool) -> dict[str, Any]:
+        """A cell's own settings, with this budget's."""
+        method = settings["method"]
+        values = {"preset": "default" if method == "unrolled" else self.preset, **self.settings}
+        if method in self.steps:
+            values["steps"] = self.steps[method][is_colour]
+        values |= settings
+        if values.get("contrastive_weight"):
+            values["contrastive_weight"] = self.contrastive_weight
+        return values
 
 
 _TINY = {
@@ -38,8 +58,12 @@ BUDGETS = {
         ),
         # A GAN's search over the paper's 1,000 test images would outlast its training.
         Budget(
-            "quick", "each method's default preset, far shorter than the authors' training", 250
+            "quick",
+            "narrow networks and a few minutes a cell, far less than the authors' training",
+            250,
+            settings={"restarts": 3, "classifier_examples": 3000},
+            steps={"csgan": (2500, 1000), "dcgan": (2500, 1000), "unrolled": (1500, 600)},
         ),
-        Budget("paper", "the authors' released settings", 1000, preset="paper"),
+        Budget("paper", "the authors' released settings", 1000, "paper", contrastive_weight=600.0),
     )
 }

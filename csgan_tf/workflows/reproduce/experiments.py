@@ -6,9 +6,9 @@ from csgan_tf.workflows.reproduce.layout import Column, Experiment, Panel
 
 _DCGAN = Column("dcgan", "DCGAN", {"method": "dcgan"})
 _CSGAN = Column("csgan", "CSGAN", {"method": "csgan"})
-# The paper's text gives the weight as 100, and its authors' released settings as 600.
+# The weight is that of the paper's text. Each budget replaces it with its own.
 _CONTRASTIVE = Column(
-    "contrastive", "CSGAN + contrastive", {"method": "csgan", "contrastive_weight": 600.0}
+    "contrastive", "CSGAN + contrastive", {"method": "csgan", "contrastive_weight": 100.0}
 )
 _DEFAULT = Column("default", "default (unrolled)", {"method": "unrolled"}, "refined")
 _VAE = Column("latent", "VAE, G(z)", {"method": "vae", "decoder": "bernoulli"})

@@ -149,8 +149,7 @@ def _config(budget: Budget, data_set: str, source: Source, settings: dict[str, A
         data=data_set,
         image_shape=source.image_shape,
         noise_std=DATA_SETS[data_set].noise_std,
-        preset="default" if settings["method"] == "unrolled" else budget.preset,
-        **{**budget.settings, **settings},
+        **budget.applied_to(settings, is_colour=source.image_shape[2] > 1),
     )
     return dataclasses.replace(config, data=source.path)
 
