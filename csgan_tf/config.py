@@ -244,7 +244,7 @@ def _unrolled_values_by_size(config: Config) -> dict[str, Any]:
     """Large images are mostly photographs, where no pixel is much surer than its neighbours."""
     photographs = {"refinement": "covariance", "cg_steps": 1, "learning_rate": 1.5e-3}
     if config.blocks:
-        return photographs | {"depth": 2, "batch_size": 16, "steps": 10_000}
+        return photographs | {"depth": 2, "batch_size": 18, "steps": 10_000}
     if config.image_shape and math.prod(config.image_shape) > 4096:
         return photographs | {"width": 48, "depth": 2, "stages": 3, "batch_size": 8}
     return {}

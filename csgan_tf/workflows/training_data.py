@@ -26,8 +26,8 @@ from csgan_tf.workflows.run_directory import Description
 _SAMPLE_VALUES = 2**27
 _SAMPLE_IMAGES = 20_000
 _VALIDATION_ROWS = 512
-# A training patch is this many blocks a side, so that the correctors meet block borders.
-_PATCH_BLOCKS = 2
+# A training patch is this many blocks a side, so that one block has neighbours all round.
+_PATCH_BLOCKS = 3
 # Past this many passes over the images, they are shifted at random to hold off overfitting.
 _EPOCHS_WITHOUT_SHIFTS = 12
 
@@ -39,8 +39,10 @@ def data_spec(config: Config) -> DataSpec:
     )
 
 
-def sample_images(images: ImageSet, config: Config, most: int = _SAMPLE_IMAGES) -> np.ndarray:
-    """A seeded sample that fits in memory. With blocks, they come from all over the pictures."""
+def sample_images(
+    images: ImageSet, config: Config, most: int = _SAMPLE_IMAGES, side: int = 1
+) -> np.ndarray:
+    """A seeded sample that fits in memory. With blocks, patches of `side` x `side` blocks."""
     count = min(most, _SAMPLE_VALUES // int(np.prod(images.image_shape)))
     generator = np.random.default_rng(config.seed)
     if not config.blocks:
@@ -48,7 +50,8 @@ def sample_images(images: ImageSet, config: Config, most: int = _SAMPLE_IMAGES) 
     pairs = zip(
         generator.integers(len(images), size=count), generator.random((count, 2)), strict=True
     )
-    return np.stack([images.patch(index, images.image_shape[:2], tuple(at)) for index, at in pairs])
+    size = side * images.image_shape[0], side * images.image_shape[1]
+    return np.stack([images.patch(index, size, tuple(at)) for index, at in pairs])
 
 
 @dataclasses.dataclass(frozen=True)

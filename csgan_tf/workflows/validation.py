@@ -6,6 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from csgan_tf.models.prior import LOWEST_SNR_DB, Prior
+from csgan_tf.sensing.blocks import to_blocks
 from csgan_tf.sensing.noise import noise_std_at_snr, simulate
 from csgan_tf.workflows.endpoints import Endpoints
 from csgan_tf.workflows.recoverer import Arrays, Recoverer
@@ -13,6 +14,8 @@ from csgan_tf.workflows.training_data import TrainingData, sample_images
 
 _VALIDATION_PIXELS = 2**19
 _MOST_ROWS, _SEARCH_ROWS = 512, 64
+# Blocks are scored in patches large enough that some touch no edge.
+_PATCH_BLOCKS = 4
 _WITHHELD_SHARE = 1 / 16
 _THRESHOLD_MARGIN = 1.1
 
@@ -33,8 +36,11 @@ class Validation:
         count = _SEARCH_ROWS if model.searches else min(_MOST_ROWS, _VALIDATION_PIXELS // pixels)
         self.recoverer = Recoverer(Endpoints(model, repeatable=False))
         if data.validation_images is not None:
-            self.images = sample_images(data.validation_images, config, count)
-            self._y = simulate(operator, self.images, model.noise_std, config.seed + 1)
+            self._side = _PATCH_BLOCKS if config.blocks and not model.searches else 1
+            count = max(1, count // self._side**2)
+            self.images = sample_images(data.validation_images, config, count, self._side)
+            blocks = to_blocks(tf.constant(self.images), operator.image_shape).numpy()
+            self._y = simulate(operator, blocks, model.noise_std, config.seed + 1)
             return
         rows = data.validation_measurements
         assert rows is not None
@@ -48,7 +54,11 @@ class Validation:
     def score(self) -> Score:
         if self.images is None:
             return self._score_withheld()
-        result = self.recoverer.rows(self._y)
+        if self._side == 1:
+            result = self.recoverer.rows(self._y)
+        else:
+            grids = self._y.reshape(len(self.images), self._side, self._side, -1)
+            result = self.recoverer.pictures(grids)
         errors = np.square(result["images"] - self.images).mean(axis=(1, 2, 3))
         scalars = {
             "mse": float(errors.mean()),
