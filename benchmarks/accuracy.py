@@ -96,7 +96,7 @@ def write_few_images(folder: Path) -> None:
     for split, count in {"train": 400, "validation": 100, "test": 1000}.items():
         images = open_split(DataSpec(FASHION.value), split).read(np.arange(count))
         (folder / split).mkdir(exist_ok=True)
-        for index, image in enumerate(np.uint8(np.rint(255 * images[..., 0]))):
+        for index, image in enumerate(np.rint(255 * images[..., 0]).astype(np.uint8)):
             Image.fromarray(image).save(folder / split / f"{index}.png")
 
 

@@ -10,7 +10,9 @@ import csgan_tf
 STORED = Path(__file__).parent / "stored_runs"
 
 
-@pytest.mark.parametrize("name", [f"format_1/{each}" for each in ("unrolled", "covariance", "csgan", "vae")])
+@pytest.mark.parametrize(
+    "name", [f"format_1/{each}" for each in ("unrolled", "covariance", "csgan", "vae")]
+)
 def test_a_stored_run_gives_what_it_gave_when_it_was_written(name):
     run = csgan_tf.load(STORED / name)
     with np.load(STORED / f"{name}.npz") as expected:

@@ -16,7 +16,16 @@ from csgan_tf.models import losses
 from csgan_tf.models.augmentation import mirrored, shifted
 from csgan_tf.models.noise_range import measure_over_noise_range
 from csgan_tf.models.optimizer import FusedAdam, Trapezoid
-from csgan_tf.models.prior import UNKNOWN_NOISE, Batch, Generate, Grid, Logs, Prior, as_batch, in_chunks
+from csgan_tf.models.prior import (
+    UNKNOWN_NOISE,
+    Batch,
+    Generate,
+    Grid,
+    Logs,
+    Prior,
+    as_batch,
+    in_chunks,
+)
 from csgan_tf.models.randomness import Draws
 from csgan_tf.networks.classifiers import JointClassifier
 from csgan_tf.networks.dcgan import Discriminator
@@ -192,7 +201,9 @@ class Unrolled(Prior):
         super().adapt(images, measurements)
         for round_ in range(1 if measurements is None else _ADAPT_ROUNDS):
             chunks = self._adaptation_chunks(images, measurements, Draws(self.config.seed, -round_))
-            self.linear.adapt((each.numpy(), self.operator.project(each).numpy()) for each in chunks)
+            self.linear.adapt(
+                (each.numpy(), self.operator.project(each).numpy()) for each in chunks
+            )
 
     def _adaptation_chunks(
         self, images: np.ndarray | None, measurements: np.ndarray | None, draws: Draws

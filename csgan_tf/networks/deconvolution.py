@@ -24,6 +24,7 @@ _TILE, _POINTS = 4, np.array([0, 1, -1, 2, -0.5])
 def quickest_deconvolution(kernel: tf.Tensor, bias: tf.Tensor, before: Size, after: Size) -> Layer:
     """The layer from images of size `before` to `after`, which is twice that or one less."""
     outputs, inputs = kernel.shape[2:]
+    form: Callable[[tf.Tensor, tf.Tensor, Size, Size], Layer]
     if math.prod(before) <= _MATMUL_PIXELS:
         form = _as_matmul
     elif 6 * before[1] * after[1] * outputs * inputs <= _ROW_MATRIX_ENTRIES:
