@@ -60,7 +60,7 @@ def main(_: list[str]) -> None:
         )
         with tempfile.TemporaryDirectory() as folder:
             score, window = best_window(reconstruct(data / "camera", scene, folder), truth)
-        print(f"{scene}: {score:.3f}")
+        print(f"{scene}: {score:.4f}")
         if PICTURE.value and scene == "house":
             rows = {"displayed": [truth[..., None]], "recovered": [window[..., None]]}
             figures.comparison(Path(PICTURE.value), rows)
