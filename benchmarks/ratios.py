@@ -1,6 +1,6 @@
 """The default's error beside the best alternative's, from the twelve cells of accuracy.py.
 
-    python benchmarks/ratios.py
+python benchmarks/ratios.py
 """
 
 import json

@@ -81,7 +81,7 @@ class Config:
     fold: int = _setting(2, "unrolled: correctors work at 1/fold of the resolution.", least=2)
     refinement: str = _setting(
         "variances",
-        "unrolled: stages fit y by each pixel's learned variance, or by the data's covariance.",
+        "unrolled: fit y by learned variances or, the preset for photographs, by their covariance.",
         choices=("variances", "covariance"),
     )
     stabilize: bool = _setting(True, "GAN: the two changes that stop narrow networks collapsing.")
@@ -214,7 +214,8 @@ _VAE = {
 _METHOD_VALUES: dict[str, dict[str, Any]] = {
     "unrolled": _UNROLLED,
     "csgan": _GAN,
-    "dcgan": _GAN,
+    # Nothing taught this G to be searched, so z needs a firmer hold.
+    "dcgan": {**_GAN, "prior_weight": 20.0},
     "vae": _VAE,
     "csvae": {**_VAE, "inner_steps": 3, "inner_rate": 0.05},
 }

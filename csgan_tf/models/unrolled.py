@@ -5,6 +5,7 @@ y -> encoder -> latent steps -> G(z) -> refinement -> (corrector -> refinement) 
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import keras
@@ -118,12 +119,19 @@ class Unrolled(Prior):
         state = _State(guide, mean + trust * (guide - mean), None, None)
         if self.has_variances:
             state = state._replace(log_variance=self.generator.log_variance(tf.stop_gradient(z)))
+        # A covariance step exists only for the model's own operator.
+        stand_in = not own and not self.has_variances
+        seen = (
+            replace(observation, operator=self.operator, white=white) if stand_in else observation
+        )
         for stage in range(self.config.stages + 1):
             if stage:
                 state = self._correct(stage - 1, state, guide, grid)
-            images, level = self._fit(stage, state, observation, level, training)
+            images, level = self._fit(stage, state, seen, level, training)
             state = state._replace(images=images)
-        return _Pass(state.images, generated, z)
+        return _Pass(
+            self._fit_evenly(observation, images, level) if stand_in else images, generated, z
+        )
 
     def _fit(
         self, stage: int, state: _State, observation: Observation, level: tf.Tensor, training: bool
@@ -142,8 +150,7 @@ class Unrolled(Prior):
                 mean += share * self.linear.correction(coefficients, level)
                 if variance is None:
                     return mean, level
-        if variance is None:
-            variance = self._even_variance(observation, mean)
+        assert variance is not None
         noise, steps = observation.noise_variance(level), self.config.cg_steps
         operator, white = observation.operator, observation.white
         return refine(operator, white, mean, variance, noise, steps, training), level
@@ -190,9 +197,20 @@ class Unrolled(Prior):
         return observation.noise_level + tf.where(observation.noise_known, 0.0, above_floor)
 
     def _as_own_measurements(self, observation: Observation) -> tf.Tensor:
-        """What the model's operator would have seen, judging by a latent search under another."""
-        images, _, _ = super()._recover(observation, "refined", (1, 1))
+        """What the model's operator would have seen, judging by an estimate under another."""
+        if self.has_variances:
+            images, _, _ = super()._recover(observation, "refined", (1, 1))
+        else:
+            # Outside training, all rows are told the same noise.
+            noise = observation.noise_variance(observation.noise_level)[0]
+            images = self.linear.under(observation.operator.project, observation.white, noise)
+            images = self._fit_evenly(observation, images, observation.noise_level)
         return self.operator.project(images)
+
+    def _fit_evenly(self, observation: Observation, mean: tf.Tensor, level: tf.Tensor) -> tf.Tensor:
+        """With D = I, one conjugate-gradient step is exact."""
+        variance, noise = self._even_variance(observation, mean), observation.noise_variance(level)
+        return refine(observation.operator, observation.white, mean, variance, noise, 1)
 
     # Training
 
@@ -201,9 +219,7 @@ class Unrolled(Prior):
         super().adapt(images, measurements)
         for round_ in range(1 if measurements is None else _ADAPT_ROUNDS):
             chunks = self._adaptation_chunks(images, measurements, Draws(self.config.seed, -round_))
-            self.linear.adapt(
-                (each.numpy(), self.operator.project(each).numpy()) for each in chunks
-            )
+            self.linear.adapt(chunks, self.operator.project, self.operator.backproject)
 
     def _adaptation_chunks(
         self, images: np.ndarray | None, measurements: np.ndarray | None, draws: Draws

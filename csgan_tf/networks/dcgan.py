@@ -105,6 +105,8 @@ class Discriminator(keras.layers.Layer):
                 2,
                 padding="same",
                 kernel_initializer=_initializer(stabilized),
+                # On one pixel, oneDNN's bfloat16 gradient leaves the outer taps uninitialised.
+                dtype="float32" if min(image_shape[:2]) <= 2**level else None,
             )
             for level, size in enumerate((5, 3, 3, 3))
         ]

@@ -1,14 +1,22 @@
 """The linear estimate as a layer: the posterior mean of x under a Gaussian fitted to the data."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 # Past this many entries of a rank x pixels matrix, the whitened entries are taken as independent.
-_MAX_DENSE_ENTRIES = 2**24
+_MAX_DENSE_ENTRIES = 2**25
+# With fewer images than this a coefficient, the sample covariance is shrunk towards the identity.
+_AMPLE_IMAGES, _SHRINKAGE = 16, 0.1
+
+Map = Callable[[tf.Tensor], tf.Tensor]
+
+
+def has_dense_estimate(rank: int, image_shape: tuple[int, int, int]) -> bool:
+    return rank * math.prod(image_shape) <= _MAX_DENSE_ENTRIES
 
 
 class LinearEstimate(keras.layers.Layer):
@@ -21,7 +29,7 @@ class LinearEstimate(keras.layers.Layer):
         self.image_shape = image_shape
         self.equalizer = noise_profile**-0.5
         rank, pixels = len(noise_profile), math.prod(image_shape)
-        self.is_dense = rank * pixels <= _MAX_DENSE_ENTRIES
+        self.is_dense = has_dense_estimate(rank, image_shape)
 
         def weight(name: str, value: np.ndarray) -> keras.Variable:
             return self.add_weight(
@@ -49,12 +57,27 @@ class LinearEstimate(keras.layers.Layer):
         columns = tf.matmul(self.atoms, scores, transpose_b=True)
         return tf.reshape(tf.transpose(columns), [-1, *self.image_shape])
 
-    def adapt(self, chunks: Iterable[tuple[np.ndarray, np.ndarray]]) -> None:
-        """Fits the Gaussian to chunks of images [N, H, W, C] and of their whitened measurements."""
+    def under(self, project: Map, white: tf.Tensor, noise_variance: tf.Tensor) -> tf.Tensor:
+        """The estimate from another operator's whitened entries, whose noise is given as [rank].
+
+        The atoms stand for the covariance, and what they leave out counts as noise.
+        """
+        seen = project(tf.reshape(tf.transpose(self.atoms), [-1, *self.image_shape]))
+        weighted = seen / (noise_variance + self.spectrum[3 * len(self.equalizer) // 4])
+        seen, weighted = tf.cast(seen, tf.float64), tf.cast(weighted, tf.float64)
+        precision = tf.eye(len(self.equalizer), dtype=tf.float64) + weighted @ tf.transpose(seen)
+        residual = tf.cast(white - project(self.mean[None]), tf.float64)
+        pulled = tf.matmul(weighted, residual, transpose_b=True)
+        scores = tf.linalg.cholesky_solve(tf.linalg.cholesky(precision), pulled)
+        columns = self.atoms @ tf.cast(scores, tf.float32)
+        return self.mean + tf.reshape(tf.transpose(columns), [-1, *self.image_shape])
+
+    def adapt(self, chunks: Iterable[tf.Tensor], project: Map, backproject: Map) -> None:
+        """Fits the Gaussian to chunks of images [N, H, W, C], given the whitened operator."""
         count, totals = 0, [0.0] * 4
-        for images, white in chunks:
-            pixels = images.reshape(len(images), -1)
-            entries = white.astype(np.float64) * self.equalizer
+        for images in chunks:
+            pixels = images.numpy().reshape(len(images), -1)
+            entries = project(images).numpy().astype(np.float64) * self.equalizer
             sums = [pixels.sum(axis=0, dtype=np.float64), entries.sum(axis=0)]
             if self.is_dense:
                 sums += [entries.T @ entries, entries.T @ pixels]
@@ -68,8 +91,14 @@ class LinearEstimate(keras.layers.Layer):
         if not self.is_dense:
             self.spectrum.assign(np.maximum(squares - np.square(centre), 1e-9))
             return
-        spectrum, basis = np.linalg.eigh(squares - np.outer(centre, centre))
+        covariance, cross = squares - np.outer(centre, centre), products - np.outer(centre, mean)
+        if (scarcity := min(1.0, len(centre) / count) - 1 / _AMPLE_IMAGES) > 0:
+            ridge = _SHRINKAGE * scarcity * np.mean(np.diag(covariance) / self.equalizer**2)
+            covariance += np.diag(ridge * self.equalizer**2)
+            rows = backproject(tf.constant(np.diag(ridge * self.equalizer), tf.float32))
+            cross += rows.numpy().reshape(cross.shape)
+        spectrum, basis = np.linalg.eigh(covariance)
         spectrum, basis = np.maximum(spectrum[::-1], 1e-9), basis[:, ::-1]
         self.spectrum.assign(spectrum)
         self.basis.assign(self.equalizer[:, None] * basis)
-        self.atoms.assign((products.T - np.outer(mean, centre)) @ (basis / np.sqrt(spectrum)))
+        self.atoms.assign(cross.T @ (basis / np.sqrt(spectrum)))

@@ -1,6 +1,7 @@
 """What a run learns from, and the settings that only the data can decide."""
 
 import dataclasses
+import math
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from csgan_tf.data.sources import DataSpec, ImageSet, open_split
 from csgan_tf.errors import InputError
 from csgan_tf.models.registry import MODELS
 from csgan_tf.models.vae import suits_bernoulli
+from csgan_tf.networks.linear import has_dense_estimate
 from csgan_tf.sensing.noise import default_noise_std, simulate
 from csgan_tf.sensing.operator import Operator
 from csgan_tf.workflows.calibration import check_trainable
@@ -134,7 +136,8 @@ class TrainingData:
             if config.blocks:
                 side = _PATCH_BLOCKS if config.method == "unrolled" else 1
                 height, width, _ = self.operator.image_shape
-                size, patch = max(1, size // side**2), (side * height, side * width)
+                size = math.ceil(max(1, size // side**2) / shard[1]) * shard[1]
+                patch = side * height, side * width
             streams.append(image_batches(self.images, size, config.seed, start_step, shard, patch))
         if self.measurements is not None:
             streams.append(
@@ -235,6 +238,8 @@ def _resolved(
     values["validate_every"] = config.validate_every or max(1, -(-config.steps // 10))
     labelled = images is not None and images.labels is not None and not config.blocks
     values["classifier"] = config.classifier and labelled
+    if not has_dense_estimate(operator.rank, operator.image_shape):
+        values["refinement"] = "variances"
     if config.decoder == "auto":
         is_binary = images is None or suits_bernoulli(sample_images(images, config, 500))
         values["decoder"] = "bernoulli" if is_binary else "gaussian"

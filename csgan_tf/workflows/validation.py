@@ -13,9 +13,9 @@ from csgan_tf.workflows.recoverer import Arrays, Recoverer
 from csgan_tf.workflows.training_data import TrainingData, sample_images
 
 _VALIDATION_PIXELS = 2**19
-_MOST_ROWS, _SEARCH_ROWS = 512, 64
+_LEAST_ROWS, _MOST_ROWS, _SEARCH_ROWS = 16, 512, 64
 # Blocks are scored in patches large enough that some touch no edge.
-_PATCH_BLOCKS = 4
+_SCORED_SIDE = 4
 _WITHHELD_SHARE = 1 / 16
 _THRESHOLD_MARGIN = 1.1
 
@@ -33,10 +33,11 @@ class Validation:
         self.model, self.images = model, None
         operator, config = data.operator, data.config
         pixels = int(np.prod(operator.image_shape))
-        count = _SEARCH_ROWS if model.searches else min(_MOST_ROWS, _VALIDATION_PIXELS // pixels)
+        count = min(_MOST_ROWS, max(_LEAST_ROWS, _VALIDATION_PIXELS // pixels))
+        count = _SEARCH_ROWS if model.searches else count
         self.recoverer = Recoverer(Endpoints(model, repeatable=False))
         if data.validation_images is not None:
-            self._side = _PATCH_BLOCKS if config.blocks and not model.searches else 1
+            self._side = _SCORED_SIDE if config.blocks and not model.searches else 1
             count = max(1, count // self._side**2)
             self.images = sample_images(data.validation_images, config, count, self._side)
             blocks = to_blocks(tf.constant(self.images), operator.image_shape).numpy()

@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -5,6 +7,7 @@ from scipy import ndimage
 
 import csgan_tf
 from csgan_tf.errors import InputError
+from csgan_tf.workflows.training_data import TrainingData
 
 
 def smooth_picture(seed, shape):
@@ -51,6 +54,23 @@ def test_scattered_blocks_land_where_their_positions_say(block_run, scene, unit)
     assembled = block_run.reconstruct(y[order], block_positions=positions)
     np.testing.assert_allclose(assembled, block_run.reconstruct(y.reshape(3, 4, 16)), atol=1e-5)
     assert np.mean((assembled[0, ..., 0] - picture) ** 2) < 0.05 * picture.var()
+
+
+@pytest.mark.parametrize("other", ["first rows", "another matrix"])
+def test_covariance_refinement_serves_another_operator(block_run, scene, other):
+    blocks = scene[0].reshape(3, 7, 4, 9).transpose(0, 2, 1, 3).reshape(12, 7, 9, 1)
+    matrix = np.random.default_rng(3).normal(size=(20, 63))
+    run = (
+        block_run.with_first_rows(15) if other == "first rows" else block_run.with_operator(matrix)
+    )
+    own, theirs = (each.reconstruct(each.measure(blocks)) for each in (block_run, run))
+    assert block_run.config.refinement == "covariance"
+    assert np.mean((theirs - blocks) ** 2) < 2 * np.mean((own - blocks) ** 2)
+
+
+def test_patches_are_shared_among_any_number_of_replicas(block_run):
+    data = TrainingData.open(dataclasses.asdict(block_run.config))
+    assert next(iter(data.batches(0, (3, 4))))["images"].shape == (1, 21, 27, 1)
 
 
 def test_plain_rows_give_one_block_each_and_a_grid_looks_across_borders(block_run, scene):

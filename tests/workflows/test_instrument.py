@@ -77,8 +77,8 @@ def test_unknown_noise_is_handled_as_well_as_by_a_linear_estimate_that_knows_it(
 def test_noisy_and_dark_files_are_not_refused(run, y):
     noisy, noise_std = at_snr(y, 10)
     darkness = np.random.default_rng(1).normal(size=y.shape)
-    glow = run.measure(np.full((64, 14, 14, 1), 0.02))
-    for rows in (noisy, noisy[:1], 0 * y, 0.05 * darkness, noise_std * darkness, glow):
+    dark_level = 0.3 + 0.05 * darkness
+    for rows in (noisy, noisy[:1], 0 * y, 0.05 * darkness, noise_std * darkness, dark_level):
         assert np.isfinite(run.reconstruct(rows)).all()
 
 

@@ -87,6 +87,7 @@ def test_the_contrastive_term_gathers_each_class_in_the_inner_loop(digits):
     spreads = []
     for weight in (0, 600):
         settings = TINY_GAN | {"contrastive_weight": weight, "inner_steps": 30, "inner_rate": 0.2}
+        settings["prior_weight"] = 0.01  # An untrained G is so flat that the prior would gather z.
         model = csgan_tf.build_model(csgan_tf.Config.create(**settings), operator)
         (game,) = model._games(batch, Draws(0, tf.constant(0)))
         spreads.append(game.z.numpy()[::2].std(axis=0).mean())
