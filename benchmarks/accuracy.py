@@ -33,6 +33,7 @@ DIGITS_AND_CLOTHES = {"mnist": MNIST, "fashion": "--data={fashion}"}
 CLASSES = {"classes": "--num_images=10000 --baselines=smashed_filter,perceptron"}
 NOISE = {f"{db}_db": f"--snr_db={db} --baselines=linear" for db in (40, 20, 10)}
 VALIDATION = {"validation": f"--split=validation {RIVALS}"}
+SEARCH_OF_CSGAN = {"search_of_csgan": "--prior_weight=1 --search_rate=1"}
 PLAIN, LINEAR = {"floor": ""}, {"floor": "--baselines=linear"}
 # Cells that are not held to the default length.
 SHORT, SHORTER = "--steps=1500", "--steps=600"
@@ -70,7 +71,7 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
         {"floor": RIVALS},
     ),
     "csgan_100": (f"{MNIST} --num_measurements=100 --method=csgan", PLAIN),
-    "dcgan_100": (f"{MNIST} --num_measurements=100 --method=dcgan", PLAIN),
+    "dcgan_100": (f"{MNIST} --num_measurements=100 --method=dcgan", PLAIN | SEARCH_OF_CSGAN),
     **{
         f"compressed_{m}_clean_{clean}": (
             f"{MNIST} --num_measurements={m} --num_clean={clean} {SHORTER}",
@@ -81,6 +82,10 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
     "vae_78": (f"{MNIST} --num_measurements=78 --method=vae", PLAIN),
     "csvae_78": (f"{MNIST} --num_measurements=78 --method=csvae", PLAIN),
     "faces_500": (f"{FACES} --num_measurements=500", LINEAR),
+    "faces_csgan": (
+        f"{FACES} --num_measurements=500 --method=csgan",
+        {"floor": "--num_images=100 --restarts=3"},
+    ),
     "faces_superresolution": (f"{FACES} --operator=superresolution {SHORT}", LINEAR),
     "natural": (
         NATURAL,

@@ -214,8 +214,8 @@ _VAE = {
 _METHOD_VALUES: dict[str, dict[str, Any]] = {
     "unrolled": _UNROLLED,
     "csgan": _GAN,
-    # Nothing taught this G to be searched, so z needs a firmer hold.
-    "dcgan": {**_GAN, "prior_weight": 20.0},
+    # Nothing taught this G to be searched, so z needs a firmer hold and shorter steps.
+    "dcgan": {**_GAN, "prior_weight": 15.0, "search_rate": 0.2},
     "vae": _VAE,
     "csvae": {**_VAE, "inner_steps": 3, "inner_rate": 0.05},
 }
@@ -226,6 +226,10 @@ def _preset_values(config: Config) -> dict[str, Any]:
     is_gan = config.method in ("csgan", "dcgan")
     if config.method == "unrolled":
         values |= _unrolled_values_by_size(config)
+    if is_gan and _is_large(config):
+        # The misfit grows with the pixels, and the hold on z must keep up.
+        values |= {"prior_weight": 16 * values["prior_weight"], "latent_dim": 50, "steps": 3000}
+        values |= {"inner_steps": 5, "inner_rate": 0.3, "search_rate": 0.1}
     if config.preset == "fast":
         if config.method == "unrolled":
             values |= {"stages": 3, "width": 16, "depth": 0, "inner_steps": 0}
@@ -241,12 +245,16 @@ def _preset_values(config: Config) -> dict[str, Any]:
     return values
 
 
+def _is_large(config: Config) -> bool:
+    return config.image_shape is not None and math.prod(config.image_shape) > 4096
+
+
 def _unrolled_values_by_size(config: Config) -> dict[str, Any]:
     """Large images are mostly photographs, where no pixel is much surer than its neighbours."""
     photographs = {"refinement": "covariance", "cg_steps": 1, "learning_rate": 1.5e-3}
     if config.blocks:
         return photographs | {"depth": 2, "batch_size": 18, "steps": 10_000}
-    if config.image_shape and math.prod(config.image_shape) > 4096:
+    if _is_large(config):
         return photographs | {"width": 48, "depth": 2, "stages": 3, "batch_size": 8}
     return {}
 
@@ -258,6 +266,7 @@ def _released_gan_settings(config: Config) -> dict[str, Any]:
     training_images = 162_770 if "celeb" in name else 50_000
     values: dict[str, Any] = {
         "width": 64,
+        "latent_dim": 20,
         "steps": epochs * (training_images // batch_size),
         "batch_size": batch_size,
         "learning_rate": 2e-4,
