@@ -65,7 +65,7 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
             "bfloat16": "--precision=mixed_bfloat16",
         }.items()
     },
-    "few_images": ("--data={runs}/few_images --num_measurements=100", {"floor": RIVALS}),
+    "few_images": (f"--data={{runs}}/few_images --num_measurements=100 {SHORT}", {"floor": RIVALS}),
     "not_square": (
         f"--data={{shared}}/data/frey_faces.npy --num_measurements=50 {SHORT}",
         {"floor": RIVALS},

@@ -4,7 +4,7 @@ y -> encoder -> latent steps -> G(z) -> refinement -> (corrector -> refinement) 
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ import tensorflow as tf
 from csgan_tf.config import Config
 from csgan_tf.models import losses
 from csgan_tf.models.augmentation import mirrored, shifted
+from csgan_tf.models.linear_fitting import fit_linear_estimate
 from csgan_tf.models.noise_range import measure_over_noise_range
 from csgan_tf.models.optimizer import FusedAdam, Trapezoid
 from csgan_tf.models.prior import (
@@ -24,7 +25,6 @@ from csgan_tf.models.prior import (
     Grid,
     Logs,
     Prior,
-    as_batch,
     in_chunks,
 )
 from csgan_tf.models.randomness import Draws
@@ -41,7 +41,6 @@ from csgan_tf.sensing.operator import Operator
 _GENERATED_WEIGHT = 0.3
 _CLASS_WEIGHT = 0.5
 _RATE_UNIT = 50_000
-_ADAPT_ROUNDS = 12
 _ADAPT_IMAGES = 8000
 _LATENT_MOMENT_WEIGHT = 0.003
 _LINEAR_SHARE = 0.8
@@ -215,34 +214,22 @@ class Unrolled(Prior):
     # Training
 
     def adapt(self, images: np.ndarray | None, measurements: np.ndarray | None = None) -> None:
-        """Fits the linear estimate. Rows of y stand in by their own estimates, in rounds."""
+        """Fits the linear estimate."""
         super().adapt(images, measurements)
-        for round_ in range(1 if measurements is None else _ADAPT_ROUNDS):
-            chunks = self._adaptation_chunks(images, measurements, Draws(self.config.seed, -round_))
-            self.linear.adapt(chunks, self.operator.project, self.operator.backproject)
+        rows = [] if measurements is None else in_chunks(measurements.astype(np.float32))
+        fit_linear_estimate(
+            self.linear,
+            self.operator,
+            [] if images is None else self._repeated(images),
+            [self.observe(tf.constant(y), UNKNOWN_NOISE) for y in rows],
+            self._max_shift(measurements is not None),
+            self.config.seed,
+        )
 
-    def _adaptation_chunks(
-        self, images: np.ndarray | None, measurements: np.ndarray | None, draws: Draws
-    ) -> Iterator[tf.Tensor]:
-        max_shift = self._max_shift(measurements is not None)
-        if images is not None:
-            copies = min(max(1, _ADAPT_IMAGES // len(images)), 16) if self.config.max_shift else 1
-            for chunk in in_chunks(images) * copies:
-                yield shifted(as_batch(chunk)["images"], max_shift, draws)
-        if measurements is not None:
-            for chunk in in_chunks(measurements):
-                yield shifted(self._linear_estimate(chunk), max_shift, draws)
-
-    def _linear_estimate(self, y: np.ndarray) -> tf.Tensor:
-        observation = self.observe(tf.constant(y, tf.float32), UNKNOWN_NOISE)
-        images = self.linear.mean[None]
-        if self.linear.is_dense:
-            coefficients = self.linear.coefficients(observation.residual(images))
-            images += self.linear.correction(coefficients, observation.noise_level)
-        for _ in range(3):
-            images += self.operator.backproject(observation.residual(images))
-            images = tf.clip_by_value(images, 0.0, 1.0)
-        return images
+    def _repeated(self, images: np.ndarray) -> list[np.ndarray]:
+        """In chunks. A few images count for more when each copy is shifted differently."""
+        copies = min(max(1, _ADAPT_IMAGES // len(images)), 16) if self.config.max_shift else 1
+        return in_chunks(images) * copies
 
     def learn(self, batch: Batch, draws: Draws) -> Logs:
         images, grid = self._targets(batch, draws)

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import csgan_tf
+from csgan_tf.data.sources import DataSpec, open_split
 from csgan_tf.networks.linear import LinearEstimate
 from csgan_tf.recovery.observation import noise_profile
 from csgan_tf.sensing.matrix import MatrixOperator
@@ -40,3 +42,13 @@ def test_with_few_images_it_still_fits_y_and_beats_the_least_norm_image(count):
     np.testing.assert_allclose(found @ MATRIX.T, images @ MATRIX.T, atol=1e-2)
     least_norm = 0.5 + (images - 0.5) @ np.linalg.pinv(MATRIX) @ MATRIX
     assert np.mean((found - images) ** 2) < 0.3 * np.mean((least_norm - images) ** 2)
+
+
+def test_measurements_alone_give_the_mean_digit_with_its_black_background():
+    digits = open_split(DataSpec("sample"), "train").read(np.arange(1000))
+    operator = csgan_tf.create_operator("gaussian", (28, 28, 1), 100, seed=0)
+    model = csgan_tf.build_model(csgan_tf.Config.create(stages=0), operator)
+    model.adapt(None, operator.forward(digits).numpy())
+    mean = model.linear.mean.numpy()
+    assert mean.mean() == pytest.approx(digits.mean(), abs=0.02)
+    assert mean[:2].mean() < 0.02

@@ -1,0 +1,67 @@
+"""Fitting the linear estimate to images, to measurements, or to both."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from csgan_tf.models.augmentation import shifted
+from csgan_tf.models.prior import as_batch
+from csgan_tf.models.randomness import Draws
+from csgan_tf.networks.linear import LinearEstimate
+from csgan_tf.recovery.observation import Observation
+from csgan_tf.sensing.operator import Operator
+
+_ROUNDS = 12
+
+
+def fit_linear_estimate(
+    linear: LinearEstimate,
+    operator: Operator,
+    images: Sequence[np.ndarray],
+    observations: Sequence[Observation],
+    max_shift: int,
+    seed: int,
+) -> None:
+    """Both come in chunks. Measurements stand in by their own estimates, shifted, in rounds."""
+    if observations:
+        level = _as_floats(images[0]).numpy().mean() if images else _mean_level(observations)
+        linear.mean.assign(np.full(operator.image_shape, level))
+    for round_ in range(_ROUNDS if observations else 1):
+        draws = Draws(seed, -round_)
+        guesses = (_estimate(linear, each) for each in observations)
+        chunks = itertools.chain(map(_as_floats, images), guesses)
+        moved = (shifted(chunk, max_shift, draws) for chunk in chunks)
+        linear.adapt(moved, operator.project, operator.backproject)
+
+
+def _as_floats(images: np.ndarray) -> tf.Tensor:
+    return as_batch(images)["images"]
+
+
+def _mean_level(observations: Sequence[Observation]) -> float:
+    """The even grey that best explains the mean of y."""
+    operator = observations[0].operator
+    even = operator.project(tf.ones([1, *operator.image_shape])).numpy()[0]
+    mean = np.concatenate([each.white for each in observations]).mean(axis=0)
+    return float(np.clip(even @ mean / (even @ even + 1e-12), 0, 1))
+
+
+def _estimate(linear: LinearEstimate, observation: Observation) -> tf.Tensor:
+    images = linear.mean[None]
+    if linear.is_dense:
+        coefficients = linear.coefficients(observation.residual(images))
+        images += linear.correction(coefficients, observation.noise_level)
+    for _ in range(3):
+        images += observation.operator.backproject(observation.residual(images))
+        images = _clipped_at_same_level(images)
+    return images
+
+
+def _clipped_at_same_level(images: tf.Tensor) -> tf.Tensor:
+    """Plain clipping would lift a black background further each round than y can pull it down."""
+    level = tf.reduce_mean(images)
+    for _ in range(4):
+        images += level - tf.reduce_mean(tf.clip_by_value(images, 0.0, 1.0))
+    return tf.clip_by_value(images, 0.0, 1.0)
