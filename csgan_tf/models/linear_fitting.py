@@ -30,7 +30,7 @@ def fit_linear_estimate(
         linear.mean.assign(np.full(operator.image_shape, level))
     for round_ in range(_ROUNDS if observations else 1):
         draws = Draws(seed, -round_)
-        guesses = (_estimate(linear, each) for each in observations)
+        guesses = (bounded_estimate(linear, each) for each in observations)
         chunks = itertools.chain(map(_as_floats, images), guesses)
         moved = (shifted(chunk, max_shift, draws) for chunk in chunks)
         linear.adapt(moved, operator.project, operator.backproject)
@@ -48,7 +48,8 @@ def _mean_level(observations: Sequence[Observation]) -> float:
     return float(np.clip(even @ mean / (even @ even + 1e-12), 0, 1))
 
 
-def _estimate(linear: LinearEstimate, observation: Observation) -> tf.Tensor:
+def bounded_estimate(linear: LinearEstimate, observation: Observation) -> tf.Tensor:
+    """The linear estimate, moved towards the images in [0, 1] that fit y."""
     images = linear.mean[None]
     if linear.is_dense:
         coefficients = linear.coefficients(observation.residual(images))

@@ -15,7 +15,7 @@ import tensorflow as tf
 from csgan_tf.config import Config
 from csgan_tf.models import losses
 from csgan_tf.models.augmentation import mirrored, shifted
-from csgan_tf.models.linear_fitting import fit_linear_estimate
+from csgan_tf.models.linear_fitting import bounded_estimate, fit_linear_estimate
 from csgan_tf.models.noise_range import measure_over_noise_range
 from csgan_tf.models.optimizer import FusedAdam, Trapezoid
 from csgan_tf.models.prior import (
@@ -44,6 +44,8 @@ _RATE_UNIT = 50_000
 _ADAPT_IMAGES = 8000
 _LATENT_MOMENT_WEIGHT = 0.003
 _LINEAR_SHARE = 0.8
+# Rows of y give the linear estimate as the target for this many steps, then fade it out as long.
+_TAUGHT_STEPS = 40
 
 
 class _Pass(NamedTuple):
@@ -272,8 +274,11 @@ class Unrolled(Prior):
         parts = [batch["images"]] if "images" in batch else []
         if "measurements" in batch:
             observation = self.observe(batch["measurements"], UNKNOWN_NOISE)
-            estimate = self._run(observation, (1, 1)).images
-            parts.append(tf.clip_by_value(estimate, 0.0, 1.0))
+            own = tf.clip_by_value(self._run(observation, (1, 1)).images, 0.0, 1.0)
+            # Taught by its own first guesses, the model would amplify their artefacts.
+            age = tf.cast(self.optimizer.iterations, tf.float32) / _TAUGHT_STEPS
+            share = tf.clip_by_value(age - 1, 0.0, 1.0)
+            parts.append(share * own + (1 - share) * bounded_estimate(self.linear, observation))
         images = shifted(tf.concat(parts, axis=0), self._max_shift("measurements" in batch), draws)
         if not self.config.blocks:
             return images, (1, 1)
