@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from csgan_tf.data import tables
 from csgan_tf.data.reading import reading, shape_text
 from csgan_tf.data.stored import StoredArray, StreamedArray, npy_header, open_npy
-from csgan_tf.data.tables import read_table
 from csgan_tf.errors import InputError
 
 
@@ -146,7 +146,7 @@ READERS: dict[str, Callable[[Path], dict[str, StoredArray]]] = {
     ".mat": _mat_arrays,
     **dict.fromkeys((".h5", ".hdf5", ".hdf"), _hdf5_arrays),
     **dict.fromkeys(
-        (".csv", ".tsv", ".txt", ".dat"),
-        lambda path: {path.stem: StoredArray.of(str(path), read_table(path))},
+        tables.SUFFIXES,
+        lambda path: {path.stem: StoredArray.of(str(path), tables.read_table(path))},
     ),
 }

@@ -1,6 +1,7 @@
 """A table of numbers in text, as NumPy, MATLAB, pandas or a spreadsheet saves it."""
 
 import csv
+import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 from csgan_tf.data.reading import notice
 from csgan_tf.errors import InputError
 
+SUFFIXES = ".csv", ".tsv", ".txt", ".dat"
 _COMMA_NUMBER = re.compile(r"(^|\s)[-+]?[\d.]*\d,\d+([eE][-+]?\d+)?(\s|$)|^\d+\s+[-+]?\d+$")
 _INDEX_NAMES = ("", "unnamed: 0", "index", "id")
 _COMMA_FIX = "Save it with decimal points and no thousands separators."
@@ -52,6 +54,12 @@ def read_table(path: Path) -> np.ndarray:
         notice(f"{path}: the first column numbers the rows, so it is left out.")
         table = table[:, 1:]
     return table
+
+
+def column_names(path: Path) -> list[str]:
+    """The last header row, in lower case. Empty if there is none."""
+    headers = list(itertools.takewhile(_is_header, (cells for _, cells in _lines(path))))
+    return [name.lower() for name in headers[-1]] if headers else []
 
 
 def _lines(path: Path) -> Iterator[tuple[int, list[str]]]:

@@ -44,6 +44,8 @@ _RATE_UNIT = 50_000
 _ADAPT_IMAGES = 8000
 _LATENT_MOMENT_WEIGHT = 0.003
 _LINEAR_SHARE = 0.8
+# G(z)'s starting share, by `has_variances`. On photographs the linear estimate is far better.
+_FIRST_TRUST = {True: 0.7, False: 0.1}
 # Rows of y give the linear estimate as the target for this many steps, then fade it out as long.
 _TAUGHT_STEPS = 40
 
@@ -76,7 +78,7 @@ class Unrolled(Prior):
         self.encoder = Encoder(rank, config.latent_dim)
         self.has_variances = config.refinement == "variances" or not self.linear.is_dense
         self.generator = Generator(config.latent_dim, shape, self.has_variances)
-        # A corrector sees the image, its last change and G(z), and updates the image.
+        # In: the image, its last change and G(z). Out: a change. Variances add one to each.
         maps = (4, 2) if self.has_variances else (3, 1)
         self.correctors = [
             Corrector(shape[2], *maps, config.width, config.depth, config.fold)
@@ -116,23 +118,22 @@ class Unrolled(Prior):
 
         # G learns from its own error. The stages' far noisier gradient would flatten it.
         guide = tf.stop_gradient(generated)
-        trust = self.shares[0] + (0.7 if self.has_variances else 0.1)
+        trust = self.shares[0] + _FIRST_TRUST[self.has_variances]
         state = _State(guide, mean + trust * (guide - mean), None, None)
         if self.has_variances:
             state = state._replace(log_variance=self.generator.log_variance(tf.stop_gradient(z)))
         # A covariance step exists only for the model's own operator.
-        stand_in = not own and not self.has_variances
-        seen = (
-            replace(observation, operator=self.operator, white=white) if stand_in else observation
-        )
+        seen = observation
+        if not own and not self.has_variances:
+            seen = replace(observation, operator=self.operator, white=white)
         for stage in range(self.config.stages + 1):
             if stage:
                 state = self._correct(stage - 1, state, guide, grid)
             images, level = self._fit(stage, state, seen, level, training)
             state = state._replace(images=images)
-        return _Pass(
-            self._fit_evenly(observation, images, level) if stand_in else images, generated, z
-        )
+        if seen is not observation:
+            images = self._fit_evenly(observation, images, level)
+        return _Pass(images, generated, z)
 
     def _fit(
         self, stage: int, state: _State, observation: Observation, level: tf.Tensor, training: bool

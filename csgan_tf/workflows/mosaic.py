@@ -1,11 +1,14 @@
 """Blocks of measurements, laid out as the pictures they came from."""
 
+import re
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 
-from csgan_tf.data.arrays import read_array
+from csgan_tf.data import tables
+from csgan_tf.data.arrays import read_array, split_spec
 from csgan_tf.data.measurements import Rows
 from csgan_tf.errors import InputError
 from csgan_tf.sensing.blocks import pad_to_blocks, to_blocks
@@ -58,6 +61,11 @@ class Mosaic:
         return values[:, *self._positions.T]
 
 
+def _names_columns_first(path: Path) -> bool:
+    names = tables.column_names(path) if path.suffix.lower() in tables.SUFFIXES else []
+    return len(names) > 1 and bool(re.search(r"(^|[\W_])(x|col(umn)?s?)($|[\W_])", names[-2]))
+
+
 def _block_numbers(
     positions: str | np.ndarray, count: int, block_shape: tuple[int, int, int]
 ) -> np.ndarray:
@@ -70,6 +78,8 @@ def _block_numbers(
             f"--block_positions has shape {table.shape}, but there are {count} blocks. "
             "Give a row and a column for each."
         )
+    if not isinstance(positions, np.ndarray) and _names_columns_first(split_spec(positions)[0]):
+        table = table[:, ::-1]
     if not np.all((table >= 0) & (table < 2**31) & (table == np.round(table))):
         raise InputError("--block_positions must be whole numbers, counted from 0. Mend the file.")
     table = table.astype(np.int64)

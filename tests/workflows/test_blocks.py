@@ -56,6 +56,14 @@ def test_scattered_blocks_land_where_their_positions_say(block_run, scene, unit)
     assert np.mean((assembled[0, ..., 0] - picture) ** 2) < 0.05 * picture.var()
 
 
+@pytest.mark.parametrize(("header", "step"), [("row,col", 1), ("Column,Row", -1), ("x,y", -1)])
+def test_a_header_says_which_position_comes_first(block_run, scene, tmp_path, header, step):
+    table = np.stack(np.divmod(np.arange(12), 4), axis=1)[:, ::step]
+    np.savetxt(tmp_path / "at.csv", table, "%d", ",", header=header, comments="")
+    assembled = block_run.reconstruct(scene[1], block_positions=tmp_path / "at.csv")
+    np.testing.assert_allclose(assembled, block_run.reconstruct(scene[1].reshape(3, 4, 16)))
+
+
 @pytest.mark.parametrize("other", ["first rows", "another matrix"])
 def test_covariance_refinement_serves_another_operator(block_run, scene, other):
     blocks = scene[0].reshape(3, 7, 4, 9).transpose(0, 2, 1, 3).reshape(12, 7, 9, 1)
