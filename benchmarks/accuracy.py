@@ -24,6 +24,7 @@ FASHION = flags.DEFINE_string(
 CELL_NAMES = flags.DEFINE_list("cells", None, "Default: every cell.")
 RUNS = flags.DEFINE_string("runs", "runs/benchmarks", "Where the runs are kept.")
 STAGE = flags.DEFINE_enum("stage", "both", ["train", "evaluate", "both"], "What to do.")
+STEPS = flags.DEFINE_integer("steps", None, "Train this long instead. The record says so.")
 TIMED = flags.DEFINE_bool("timed", True, "Record time and memory. Needs an idle machine.")
 
 MNIST, FACES = "--data={shared}/data/mnist", "--data={shared}/data/faces64"
@@ -107,6 +108,7 @@ def write_few_images(folder: Path) -> None:
 
 def run_cell(name: str) -> None:
     training, evaluations = CELLS[name]
+    training += f" --steps={STEPS.value}" if STEPS.value else ""
     run_dir, path = Path(RUNS.value, name), ROOT / "benchmarks" / "results" / f"{name}.json"
     record = json.loads(path.read_text()) if path.exists() else {}
 

@@ -19,6 +19,7 @@ from csgan_tf.sensing.noise import simulate
 
 SHARED = flags.DEFINE_string("shared", None, "Holds data/mnist.", required=True)
 RUNS = flags.DEFINE_string("runs", "runs/benchmarks", "Where the runs are kept.")
+CASES = flags.DEFINE_list("cases", None, "Default: every instrument.")
 STEPS = flags.DEFINE_integer("steps", 600, "Training steps of each run.")
 
 SHAPE, PIXELS, SNR = (28, 28, 1), 784, 10.0
@@ -90,13 +91,15 @@ def score(name: str, matrix: np.ndarray | None) -> dict[str, float]:
 
 
 def main(_: list[str]) -> None:
-    scores = {}
+    path = ROOT / "benchmarks/results/instruments.json"
+    record = json.loads(path.read_text()) if path.exists() else {}
     print_header("Instrument", "Default", "Linear")
     for name, matrix in (matrices() | {"single_pixel_camera": None}).items():
-        scores[name] = score(name, matrix)
-        print_row(name, *(f"{error:.4f}" for error in scores[name].values()))
-    record = {"steps": STEPS.value, "mse": scores}
-    (ROOT / "benchmarks/results/instruments.json").write_text(json.dumps(record, indent=1) + "\n")
+        if name in (CASES.value or [name]):
+            errors = score(name, matrix)
+            print_row(name, *(f"{error:.4f}" for error in errors.values()))
+            record[name] = {"steps": STEPS.value, "mse": errors}
+            path.write_text(json.dumps(record, indent=1) + "\n")
 
 
 if __name__ == "__main__":
