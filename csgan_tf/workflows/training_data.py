@@ -13,8 +13,10 @@ from csgan_tf.config import FILE_SETTINGS, Config, number_or_text
 from csgan_tf.data.arrays import split_spec
 from csgan_tf.data.measurements import Rows, rows_from_array
 from csgan_tf.data.pipelines import image_batches, measurement_batches
+from csgan_tf.data.pixels import from_unit
 from csgan_tf.data.sources import DataSpec, ImageSet, open_split
 from csgan_tf.errors import InputError
+from csgan_tf.models.prior import in_chunks
 from csgan_tf.models.registry import MODELS
 from csgan_tf.models.vae import suits_bernoulli
 from csgan_tf.networks.linear import has_dense_estimate
@@ -42,18 +44,28 @@ def data_spec(config: Config) -> DataSpec:
 
 
 def sample_images(
-    images: ImageSet, config: Config, most: int = _SAMPLE_IMAGES, side: int = 1
+    images: ImageSet,
+    config: Config,
+    most: int = _SAMPLE_IMAGES,
+    side: int = 1,
+    dtype: np.typing.DTypeLike = np.float32,
 ) -> np.ndarray:
     """A seeded sample that fits in memory. With blocks, patches of `side` x `side` blocks."""
-    count = min(most, _SAMPLE_VALUES // int(np.prod(images.image_shape)))
+    height, width, channels = images.image_shape
+    count = min(most, _SAMPLE_VALUES // (height * width * channels))
     generator = np.random.default_rng(config.seed)
-    if not config.blocks:
-        return images.read(np.sort(generator.permutation(len(images))[:count]))
-    pairs = zip(
-        generator.integers(len(images), size=count), generator.random((count, 2)), strict=True
-    )
-    size = side * images.image_shape[0], side * images.image_shape[1]
-    return np.stack([images.patch(index, size, tuple(at)) for index, at in pairs])
+    if config.blocks:
+        size, sources = (side * height, side * width), generator.integers(len(images), size=count)
+        pairs = zip(sources, generator.random((count, 2)), strict=True)
+        parts = (images.patch(index, size, tuple(at))[None] for index, at in pairs)
+    else:
+        size, sources = (height, width), np.sort(generator.permutation(len(images))[:count])
+        parts = (images.read(chunk) for chunk in in_chunks(sources))
+    sample, start = np.empty((len(sources), *size, channels), dtype), 0
+    for part in parts:
+        sample[start : start + len(part)] = from_unit(part, dtype)
+        start += len(part)
+    return sample
 
 
 @dataclasses.dataclass(frozen=True)
@@ -119,7 +131,9 @@ class TrainingData:
 
     def sample(self) -> tuple[np.ndarray | None, np.ndarray | None]:
         """Images and measurements for `Prior.adapt`."""
-        images = None if self.images is None else sample_images(self.images, self.config)
+        images = None
+        if self.images is not None:
+            images = sample_images(self.images, self.config, dtype=np.uint16)  # Half the memory.
         if self.measurements is None:
             return images, None
         count = min(_SAMPLE_IMAGES // 2, _SAMPLE_VALUES // int(np.prod(self.operator.image_shape)))
