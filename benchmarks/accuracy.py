@@ -63,7 +63,6 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
             "no_inner_steps": "--inner_steps=0",
             "no_refinement": "--cg_steps=0",
             "no_corrector": "--stages=0",
-            "bfloat16": "--precision=mixed_bfloat16",
         }.items()
     },
     "few_images": (f"--data={{runs}}/few_images --num_measurements=100 {SHORT}", {"floor": RIVALS}),
