@@ -5,14 +5,20 @@ import tensorflow as tf
 from csgan_tf.models.randomness import Draws
 
 
-def shifted(images: tf.Tensor, max_shift: int, draws: Draws) -> tf.Tensor:
-    """Moves each image by up to `max_shift` pixels each way, repeating its edges."""
+def shifted(images: tf.Tensor, max_shift: int, draws: Draws, every: int = 1) -> tf.Tensor:
+    """Moves one image in `every` by up to `max_shift` pixels each way, repeating its edges."""
     for axis in (1, 2) if max_shift else ():
         size = images.shape[axis]
         offsets = draws.integers(tf.shape(images)[0], -max_shift, max_shift)
+        offsets = tf.where(tf.range(tf.shape(images)[0]) % every == 0, offsets, 0)
         sources = tf.clip_by_value(tf.range(size) + offsets[:, None], 0, size - 1)
         images = tf.gather(images, sources, axis=axis, batch_dims=1)
     return images
+
+
+def shift_period(from_measurements: bool) -> int:
+    """Shifts reveal A's null space, but with clean images they also hide how those are aligned."""
+    return 1 if from_measurements else 3
 
 
 def mirrored(images: tf.Tensor, draws: Draws) -> tf.Tensor:

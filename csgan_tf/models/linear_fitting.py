@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
-from csgan_tf.models.augmentation import shifted
+from csgan_tf.models.augmentation import shift_period, shifted
 from csgan_tf.models.prior import as_batch
 from csgan_tf.models.randomness import Draws
 from csgan_tf.networks.linear import LinearEstimate
@@ -28,11 +28,12 @@ def fit_linear_estimate(
     if observations:
         level = _as_floats(images[0]).numpy().mean() if images else _mean_level(observations)
         linear.mean.assign(np.full(operator.image_shape, level))
+    period = shift_period(bool(observations))
     for round_ in range(_ROUNDS if observations else 1):
         draws = Draws(seed, -round_)
         guesses = (bounded_estimate(linear, each) for each in observations)
         chunks = itertools.chain(map(_as_floats, images), guesses)
-        moved = (shifted(chunk, max_shift, draws) for chunk in chunks)
+        moved = (shifted(chunk, max_shift, draws, period) for chunk in chunks)
         linear.adapt(moved, operator.project, operator.backproject)
 
 

@@ -14,7 +14,7 @@ import tensorflow as tf
 
 from csgan_tf.config import Config
 from csgan_tf.models import losses
-from csgan_tf.models.augmentation import mirrored, shifted
+from csgan_tf.models.augmentation import mirrored, shift_period, shifted
 from csgan_tf.models.linear_fitting import bounded_estimate, fit_linear_estimate
 from csgan_tf.models.noise_range import measure_over_noise_range
 from csgan_tf.models.optimizer import FusedAdam, Trapezoid
@@ -280,7 +280,9 @@ class Unrolled(Prior):
             age = tf.cast(self.optimizer.iterations, tf.float32) / _TAUGHT_STEPS
             share = tf.clip_by_value(age - 1, 0.0, 1.0)
             parts.append(share * own + (1 - share) * bounded_estimate(self.linear, observation))
-        images = shifted(tf.concat(parts, axis=0), self._max_shift("measurements" in batch), draws)
+        measured = "measurements" in batch
+        images = tf.concat(parts, axis=0)
+        images = shifted(images, self._max_shift(measured), draws, shift_period(measured))
         if not self.config.blocks:
             return images, (1, 1)
         shape = self.operator.image_shape
