@@ -25,12 +25,12 @@ def quickest_deconvolution(kernel: tf.Tensor, bias: tf.Tensor, before: Size, aft
     """The layer from images of size `before` to `after`, which is twice that or one less."""
     outputs, inputs = kernel.shape[2:]
     form: Callable[[tf.Tensor, tf.Tensor, Size, Size], Layer]
-    if math.prod(before) <= _MATMUL_PIXELS:
-        form = _as_matmul
-    elif 6 * before[1] * after[1] * outputs * inputs <= _ROW_MATRIX_ENTRIES:
-        form = _as_row_products
-    elif math.prod(before) <= _WINOGRAD_PIXELS and outputs >= _WINOGRAD_CHANNELS:
+    if math.prod(before) <= _WINOGRAD_PIXELS and outputs >= _WINOGRAD_CHANNELS:
         form = _as_winograd
+    elif math.prod(before) <= _MATMUL_PIXELS:
+        form = _as_matmul
+    elif KERNEL * before[1] * after[1] * outputs * inputs <= _ROW_MATRIX_ENTRIES:
+        form = _as_row_products
     else:
         form = _as_convolution if outputs <= 4 else _as_deconvolution
     return form(kernel, bias, before, after)
@@ -58,10 +58,6 @@ def _positions(inputs: int, outputs: int) -> np.ndarray:
     return np.arange(outputs) + 1 + outputs % 2 - 2 * np.arange(inputs)[:, None]
 
 
-# The same from an input and its two neighbours to the two outputs that it becomes.
-_NEIGHBOUR_POSITIONS = _positions(3, 2) + 2
-
-
 def _as_matmul(kernel: tf.Tensor, bias: tf.Tensor, before: Size, after: Size) -> Layer:
     rows, columns = map(_positions, before, after)
     inputs = math.prod(before) * kernel.shape[3]
@@ -73,17 +69,17 @@ def _as_matmul(kernel: tf.Tensor, bias: tf.Tensor, before: Size, after: Size) ->
 
 
 def _as_row_products(kernel: tf.Tensor, bias: tf.Tensor, before: Size, after: Size) -> Layer:
-    """Three rows in, two out. TensorFlow's convolutions waste their time on so few channels."""
-    height, row_size = before[0], before[1] * kernel.shape[3]
-    taps = _taps(kernel, _NEIGHBOUR_POSITIONS, _positions(before[1], after[1]))
-    matrix, biases = tf.reshape(taps, [3 * row_size, -1]), tf.tile(bias, [2 * after[1]])
+    """Each row in gives five, which overlap. Convolutions waste their time on so few channels."""
+    height, row_size, outputs = before[0], before[1] * kernel.shape[3], kernel.shape[2]
+    taps = _taps(kernel, np.arange(KERNEL)[None], _positions(before[1], after[1]))
+    matrix, biases = tf.reshape(taps, [row_size, -1]), tf.tile(bias, [after[1]])
+    lands = _positions(height, after[0]).T[..., None] == np.arange(KERNEL)
+    overlap = tf.constant(lands.reshape(after[0], -1), kernel.dtype)
 
     def layer(x: tf.Tensor) -> tf.Tensor:
-        rows = tf.pad(tf.reshape(x, [-1, height, row_size]), [[0, 0], [1, 1], [0, 0]])
-        # The gradient of tf.slice is many times quicker than that of rows[...].
-        rows = tf.concat([tf.slice(rows, [0, top, 0], [-1, height, -1]) for top in range(3)], 2)
-        x = tf.nn.bias_add(tf.reshape(rows, [-1, 3 * row_size]) @ matrix, biases)
-        return crop(tf.reshape(x, [-1, 2 * height, after[1], kernel.shape[2]]), after)
+        rows = tf.reshape(x, [-1, row_size]) @ matrix
+        rows = overlap @ tf.reshape(rows, [-1, KERNEL * height, after[1] * outputs])
+        return tf.reshape(tf.nn.bias_add(rows, biases), [-1, *after, outputs])
 
     return layer
 
@@ -97,7 +93,9 @@ def _as_deconvolution(kernel: tf.Tensor, bias: tf.Tensor, _: Size, after: Size) 
 
 
 def _as_convolution(kernel: tf.Tensor, bias: tf.Tensor, _: Size, after: Size) -> Layer:
-    taps = _taps(kernel, _NEIGHBOUR_POSITIONS, _NEIGHBOUR_POSITIONS)
+    # From an input and its two neighbours to the two outputs that it becomes.
+    positions = _positions(3, 2) + 2
+    taps = _taps(kernel, positions, positions)
     filters = tf.reshape(taps, [3, 3, kernel.shape[3], -1])
     biases = tf.tile(bias, [4])
     return lambda x: crop(
@@ -116,11 +114,12 @@ def _as_winograd(kernel: tf.Tensor, bias: tf.Tensor, before: Size, after: Size) 
     weights = tf.einsum("ah,bw,hwoi->abio", row_taps, column_taps, kernel)
 
     def layer(x: tf.Tensor) -> tf.Tensor:
-        x = row_in @ tf.reshape(tf.transpose(x, [1, 2, 0, 3]), [before[0], -1])
-        x = column_in @ tf.reshape(x, [rows, before[1], -1])
+        # A batch of thin products is slower than a single one, so it gets the smaller tensor.
+        x = column_in @ tf.reshape(tf.transpose(x, [1, 2, 0, 3]), [*before, -1])
+        x = row_in @ tf.reshape(x, [before[0], -1])
         x = tf.reshape(x, [rows, columns, -1, inputs]) @ weights
-        x = column_out @ tf.reshape(x, [rows, columns, -1])
         x = row_out @ tf.reshape(x, [rows, -1])
+        x = column_out @ tf.reshape(x, [after[0], columns, -1])
         return tf.nn.bias_add(
             tf.transpose(tf.reshape(x, [*after, -1, outputs]), [2, 0, 1, 3]), bias
         )
@@ -131,7 +130,8 @@ def _as_winograd(kernel: tf.Tensor, bias: tf.Tensor, before: Size, after: Size) 
 def _winograd_matrices(inputs: int, outputs: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """B, G and A such that along one axis the result is A ((G kernel) * (B x)).
 
-    Even and odd outputs are each a plain correlation, with every other tap of the kernel.
+    Even and odd outputs are each a plain correlation of the inputs with every other tap of the
+    kernel. The shorter of those two slides along the other.
     """
     parts = []
     for phase in range(2):
@@ -140,15 +140,16 @@ def _winograd_matrices(inputs: int, outputs: int) -> tuple[np.ndarray, np.ndarra
             tile = own[start : start + _TILE]
             offset = _positions(inputs, outputs)[0, tile[0]]
             taps = np.arange(offset % 2, KERNEL, 2)[::-1]
-            size = len(tile) + len(taps) - 1
-            sources = (offset - taps[0]) // 2 + np.arange(size)
-            parts.append(
-                (
-                    np.linalg.inv(_powers(size, size)).T @ (sources[:, None] == np.arange(inputs)),
-                    _powers(size, len(taps)) @ np.eye(KERNEL)[taps],
-                    _powers(size, len(tile)) @ np.eye(outputs)[tile],
-                )
-            )
+            if inputs < len(taps):
+                size = len(tile) + inputs - 1
+                positions = offset + 2 * (np.arange(size) - inputs + 1)
+                for_inputs = _powers(size, inputs)[:, ::-1]
+                for_taps = _dual_powers(positions, KERNEL)
+            else:
+                size = len(tile) + len(taps) - 1
+                for_inputs = _dual_powers((offset - taps[0]) // 2 + np.arange(size), inputs)
+                for_taps = _powers(size, len(taps)) @ np.eye(KERNEL)[taps]
+            parts.append((for_inputs, for_taps, _powers(size, len(tile)) @ np.eye(outputs)[tile]))
     transform_in, transform_taps, transform_out = map(np.vstack, zip(*parts, strict=True))
     return transform_in, transform_taps, transform_out.T
 
@@ -156,3 +157,9 @@ def _winograd_matrices(inputs: int, outputs: int) -> tuple[np.ndarray, np.ndarra
 def _powers(points: int, terms: int) -> np.ndarray:
     """Evaluates a polynomial of so many terms at so many points, the last of them infinity."""
     return np.vstack([np.vander(_POINTS[: points - 1], terms, increasing=True), np.eye(terms)[-1]])
+
+
+def _dual_powers(places: np.ndarray, length: int) -> np.ndarray:
+    """The transform of the longer sequence, read at `places` from `length` values or as zero."""
+    size = len(places)
+    return np.linalg.inv(_powers(size, size)).T @ (places[:, None] == np.arange(length))

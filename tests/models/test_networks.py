@@ -25,7 +25,7 @@ def test_the_folded_generator_is_the_plain_one(shape, width):
     np.testing.assert_allclose(generator.folded()(z), generator(z), atol=1e-5)
 
 
-@pytest.mark.parametrize("size", [(7, 7), (14, 14), (3, 19), (10, 1)])
+@pytest.mark.parametrize("size", [(4, 4), (7, 7), (14, 14), (3, 19), (10, 1)])
 def test_a_wide_deconvolution_keeps_its_digits(size):
     before = tuple(-(-side // 2) for side in size)
     x = tf.random.stateless_normal([3, *before, 160], [0, 0])
