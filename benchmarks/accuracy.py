@@ -35,6 +35,7 @@ CLASSES = {"classes": "--num_images=10000 --baselines=smashed_filter,perceptron"
 NOISE = {f"{db}_db": f"--snr_db={db} --baselines=linear" for db in (40, 20, 10)}
 VALIDATION = {"validation": f"--split=validation {RIVALS}"}
 SEARCH_OF_CSGAN = {"search_of_csgan": "--prior_weight=1 --search_rate=1"}
+SET_11 = {"noiseless": "--data={shared}/data/natural/test --noise_std=0 --baselines=linear"}
 PLAIN, LINEAR = {"floor": ""}, {"floor": "--baselines=linear"}
 # Cells that are not held to the default length.
 SHORT, SHORTER = "--steps=1500", "--steps=600"
@@ -86,11 +87,12 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
         f"{FACES} --num_measurements=500 --method=csgan",
         {"floor": "--num_images=100 --restarts=3"},
     ),
-    "faces_superresolution": (f"{FACES} --operator=superresolution {SHORT}", LINEAR),
-    "natural": (
-        NATURAL,
-        {"noiseless": "--data={shared}/data/natural/test --noise_std=0 --baselines=linear"},
-    ),
+    "faces_superresolution": (f"{FACES} --operator=superresolution --steps=3000", LINEAR),
+    "natural": (NATURAL, SET_11),
+    **{
+        f"natural_{precision}": (f"{NATURAL} {SHORTER} --precision={precision}", SET_11)
+        for precision in ("float32", "mixed_bfloat16")
+    },
     "camera": (f"{NATURAL} --noise_std=0.04 {SHORT}", {}),
 }
 

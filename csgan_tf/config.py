@@ -120,7 +120,7 @@ class Config:
     seed: int = _setting(0, "Seeds the operator, the weights, the batches and the noise.", least=0)
     precision: str = _setting(
         "auto",
-        "Of training. auto is mixed_bfloat16 on a GPU that has it, else float32.",
+        "Of training. auto is mixed_bfloat16 where the device is quicker in it.",
         choices=("auto", "float32", "mixed_bfloat16"),
     )
     xla: str = _setting(
@@ -157,6 +157,11 @@ class Config:
     def learns_from_measurements(self) -> bool:
         return self.measurements is not None or self.num_clean is not None
 
+    @property
+    def suits_photographs(self) -> bool:
+        """Whether the default method takes its wider form, which is for blocks and large images."""
+        return self.method == "unrolled" and (self.blocks or _is_large(self))
+
     def to_json(self) -> str:
         return json.dumps(dataclasses.asdict(self), indent=2)
 
@@ -190,10 +195,20 @@ _UNROLLED = {
     "search_rate": 0.1,
     "restarts": 1,
     "prior_weight": 10.0,
-    "steps": 5000,
+    "steps": 6000,
     "batch_size": 32,
     "learning_rate": 2.2e-3,
 }
+# In a photograph no pixel is much surer than its neighbours, so variances tell little.
+_PHOTOGRAPHS = {
+    "refinement": "covariance",
+    "cg_steps": 1,
+    "learning_rate": 1.5e-3,
+    "width": 48,
+    "depth": 2,
+}
+_BLOCKS = {"batch_size": 18, "steps": 20_000}
+_LARGE_IMAGES = {"stages": 3, "batch_size": 8, "steps": 10_000}
 _GAN = {
     "prior_weight": 1.0,
     "steps": 8000,
@@ -224,8 +239,8 @@ _METHOD_VALUES: dict[str, dict[str, Any]] = {
 def _preset_values(config: Config) -> dict[str, Any]:
     values = dict(_METHOD_VALUES[config.method])
     is_gan = config.method in ("csgan", "dcgan")
-    if config.method == "unrolled":
-        values |= _unrolled_values_by_size(config)
+    if config.suits_photographs:
+        values |= _PHOTOGRAPHS | (_BLOCKS if config.blocks else _LARGE_IMAGES)
     if is_gan and _is_large(config):
         # The misfit grows with the pixels, and the hold on z must keep up.
         values |= {"prior_weight": 16 * values["prior_weight"], "latent_dim": 50, "steps": 3000}
@@ -247,16 +262,6 @@ def _preset_values(config: Config) -> dict[str, Any]:
 
 def _is_large(config: Config) -> bool:
     return config.image_shape is not None and math.prod(config.image_shape) > 4096
-
-
-def _unrolled_values_by_size(config: Config) -> dict[str, Any]:
-    """Large images are mostly photographs, where no pixel is much surer than its neighbours."""
-    photographs = {"refinement": "covariance", "cg_steps": 1, "learning_rate": 1.5e-3}
-    if config.blocks:
-        return photographs | {"depth": 2, "batch_size": 18, "steps": 10_000}
-    if _is_large(config):
-        return photographs | {"width": 48, "depth": 2, "stages": 3, "batch_size": 8}
-    return {}
 
 
 def _released_gan_settings(config: Config) -> dict[str, Any]:

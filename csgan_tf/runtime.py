@@ -2,14 +2,19 @@
 
 import contextlib
 import functools
+import gc
+import importlib
 import logging
 import os
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 from csgan_tf.errors import InputError
 
 STRATEGIES = ("single", "mirrored", "multi_worker")
+# TensorFlow and Keras import these if they can, for features that no command uses.
+_EXTRAS = ("matplotlib", "pandas", "scipy", "sklearn", "fsspec")
 logger = logging.getLogger(__name__)
 
 
@@ -18,6 +23,8 @@ def import_quietly() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ["KERAS_BACKEND"] = "tensorflow"
     with _muted_stderr():
+        if "tensorflow" not in sys.modules:
+            _import_quickly()
         import tensorflow as tf
 
         allow_memory_growth()
@@ -47,19 +54,28 @@ def allow_memory_growth() -> None:
             tf.config.experimental.set_memory_growth(gpu, True)
 
 
-def device_choices() -> dict[str, str]:
-    """What `auto` means here. On a CPU, XLA is much slower for these networks."""
+def device_choices(wide_layers: bool = False) -> dict[str, str]:
+    """What `auto` means. On a CPU, XLA is far slower, and only wide layers gain by bfloat16."""
     import tensorflow as tf
 
     capabilities = [
         tf.config.experimental.get_device_details(gpu).get("compute_capability", (0, 0))
         for gpu in tf.config.list_physical_devices("GPU")
     ]
-    has_bfloat16 = bool(capabilities) and min(capabilities) >= (8, 0)
+    has_bfloat16 = (
+        min(capabilities) >= (8, 0) if capabilities else wide_layers and _cpu_has_bfloat16()
+    )
     return {
         "precision": "mixed_bfloat16" if has_bfloat16 else "float32",
         "xla": "on" if capabilities else "off",
     }
+
+
+def _cpu_has_bfloat16() -> bool:
+    """Without the instructions, or without oneDNN to use them, it is emulated and very slow."""
+    if sys.platform != "linux" or os.environ.get("TF_ENABLE_ONEDNN_OPTS", "1") != "1":
+        return False
+    return "avx512_bf16" in Path("/proc/cpuinfo").read_text().split()
 
 
 def create_strategy(name: str) -> object:
@@ -86,6 +102,20 @@ def _distributed_strategy(name: str) -> object:
             "--strategy=multi_worker needs the cluster in TF_CONFIG; see docs/run-format.md."
         )
     return tf.distribute.MultiWorkerMirroredStrategy()
+
+
+def _import_quickly() -> None:
+    hidden = [name for name in _EXTRAS if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None fails an import.
+    # Modules live until the end, so searching them for garbage is wasted, now and later.
+    gc.disable()
+    try:
+        importlib.import_module("tensorflow")
+    finally:
+        gc.freeze()
+        gc.enable()
+        for name in hidden:
+            del sys.modules[name]
 
 
 @contextlib.contextmanager

@@ -1,24 +1,33 @@
 """Random changes under which a set of images stays plausible."""
 
+from typing import NamedTuple
+
 import tensorflow as tf
 
 from csgan_tf.models.randomness import Draws
 
 
-def shifted(images: tf.Tensor, max_shift: int, draws: Draws, every: int = 1) -> tf.Tensor:
-    """Moves one image in `every` by up to `max_shift` pixels each way, repeating its edges."""
-    for axis in (1, 2) if max_shift else ():
-        size = images.shape[axis]
-        offsets = draws.integers(tf.shape(images)[0], -max_shift, max_shift)
-        offsets = tf.where(tf.range(tf.shape(images)[0]) % every == 0, offsets, 0)
-        sources = tf.clip_by_value(tf.range(size) + offsets[:, None], 0, size - 1)
-        images = tf.gather(images, sources, axis=axis, batch_dims=1)
-    return images
+class Shifts(NamedTuple):
+    """Moves one image in `period` by up to `longest` pixels each way, repeating its edges."""
 
+    longest: int
+    period: int
 
-def shift_period(from_measurements: bool) -> int:
-    """Shifts reveal A's null space, but with clean images they also hide how those are aligned."""
-    return 1 if from_measurements else 3
+    @classmethod
+    def of(cls, max_shift: int | None, from_measurements: bool) -> "Shifts":
+        """Shifts reveal A's null space, but they also hide how clean images are aligned."""
+        if from_measurements:
+            return cls(2 if max_shift is None else max_shift, 1)
+        return cls(max_shift or 0, 3)
+
+    def applied_to(self, images: tf.Tensor, draws: Draws) -> tf.Tensor:
+        for axis in (1, 2) if self.longest else ():
+            count, size = tf.shape(images)[0], images.shape[axis]
+            offsets = draws.integers(count, -self.longest, self.longest)
+            offsets = tf.where(tf.range(count) % self.period == 0, offsets, 0)
+            sources = tf.clip_by_value(tf.range(size) + offsets[:, None], 0, size - 1)
+            images = tf.gather(images, sources, axis=axis, batch_dims=1)
+        return images
 
 
 def mirrored(images: tf.Tensor, draws: Draws) -> tf.Tensor:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
-from csgan_tf.models.augmentation import shift_period, shifted
-from csgan_tf.models.prior import as_batch
+from csgan_tf.models.augmentation import Shifts
+from csgan_tf.models.prior import as_floats
 from csgan_tf.models.randomness import Draws
 from csgan_tf.networks.linear import LinearEstimate
 from csgan_tf.recovery.observation import Observation
@@ -21,24 +21,19 @@ def fit_linear_estimate(
     operator: Operator,
     images: Sequence[np.ndarray],
     observations: Sequence[Observation],
-    max_shift: int,
+    shifts: Shifts,
     seed: int,
 ) -> None:
     """Both come in chunks. Measurements stand in by their own estimates, shifted, in rounds."""
     if observations:
-        level = _as_floats(images[0]).numpy().mean() if images else _mean_level(observations)
+        level = as_floats(images[0]).numpy().mean() if images else _mean_level(observations)
         linear.mean.assign(np.full(operator.image_shape, level))
-    period = shift_period(bool(observations))
     for round_ in range(_ROUNDS if observations else 1):
         draws = Draws(seed, -round_)
         guesses = (bounded_estimate(linear, each) for each in observations)
-        chunks = itertools.chain(map(_as_floats, images), guesses)
-        moved = (shifted(chunk, max_shift, draws, period) for chunk in chunks)
+        chunks = itertools.chain(map(as_floats, images), guesses)
+        moved = (shifts.applied_to(chunk, draws) for chunk in chunks)
         linear.adapt(moved, operator.project, operator.backproject)
-
-
-def _as_floats(images: np.ndarray) -> tf.Tensor:
-    return as_batch(images)["images"]
 
 
 def _mean_level(observations: Sequence[Observation]) -> float:

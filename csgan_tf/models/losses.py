@@ -2,6 +2,9 @@
 
 import tensorflow as tf
 
+# With few measurements noise cannot be told from signal, and hedging for it blurs every row.
+_NOISY_WEIGHT = 0.4
+
 
 def latent_loss(residual: tf.Tensor, z: tf.Tensor, prior_weight: float) -> tf.Tensor:
     """Equation 16 with means for its sums, [B]. The 2 puts the residual on the [-1, 1] scale."""
@@ -48,7 +51,7 @@ def log_error(error: tf.Tensor, noisy: tf.Tensor) -> tf.Tensor:
 
     Pooled, the noisiest rows would drown the rest.
     """
-    share = tf.reduce_mean(tf.cast(noisy, tf.float32))
+    share = _NOISY_WEIGHT * tf.reduce_mean(tf.cast(noisy, tf.float32))
     at_floor = tf.math.log(mean_where(error, ~noisy) + 1e-9)
     return (1 - share) * at_floor + share * mean_where(tf.math.log(error + 1e-4), noisy)
 

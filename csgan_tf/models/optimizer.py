@@ -13,7 +13,7 @@ class FusedAdam(keras.optimizers.Optimizer):
     """Adam as one TensorFlow kernel a variable, where Keras's takes a dozen passes over memory.
 
     The kernels listed in `orthogonalized` follow Muon instead: momentum, made nearly orthogonal by
-    five Newton-Schulz steps. Small convolutions learn more from each batch that way.
+    five Newton-Schulz steps. Small hidden layers learn more from each batch that way.
     """
 
     def __init__(
@@ -77,8 +77,9 @@ class Trapezoid(keras.optimizers.schedules.LearningRateSchedule):
 
 def _orthogonalize(kernel: tf.Tensor) -> tf.Tensor:
     matrix = tf.reshape(kernel, [-1, kernel.shape[-1]])
-    matrix /= tf.norm(matrix) + 1e-12
+    is_wide = matrix.shape[0] < matrix.shape[1]  # The smaller Gram matrix is the cheaper.
+    matrix = (tf.transpose(matrix) if is_wide else matrix) / (tf.norm(matrix) + 1e-12)
     for _ in range(5):
         gram = tf.matmul(matrix, matrix, transpose_a=True)
         matrix = 3.4445 * matrix + matrix @ (2.0315 * gram @ gram - 4.775 * gram)
-    return tf.reshape(matrix, kernel.shape)
+    return tf.reshape(tf.transpose(matrix) if is_wide else matrix, kernel.shape)

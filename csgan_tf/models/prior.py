@@ -84,8 +84,7 @@ class Prior(keras.Model):
         """Takes statistics of a sample of the training data, before training."""
         rows = [] if measurements is None else [measurements]
         if images is not None:
-            chunks = (as_batch(chunk)["images"] for chunk in in_chunks(images))
-            rows += [self.operator.forward(chunk).numpy() for chunk in chunks]
+            rows += [self.operator.forward(as_floats(each)).numpy() for each in in_chunks(images)]
         power = np.mean(np.square(np.concatenate(rows), dtype=np.float64), axis=1)
         self.typical_rms.assign(np.sqrt(power.mean()))
         self.bright_rms.assign(bright_level(np.sqrt(power)))
@@ -267,7 +266,7 @@ def in_chunks(rows: np.ndarray) -> list[np.ndarray]:
 
 
 def as_batch(data: Any) -> Batch:
-    """Names the parts of what `fit` was given, and puts integer images on [0, 1]."""
+    """Names the parts of what `fit` was given, and makes them floats."""
     if isinstance(data, Mapping):
         # TFDS names its features in the singular.
         names = {"image": "images", "label": "labels"}
@@ -279,8 +278,13 @@ def as_batch(data: Any) -> Batch:
     if "measurements" in batch:
         batch["measurements"] = tf.cast(batch["measurements"], tf.float32)
     if "images" in batch:
-        batch["images"] = tf.image.convert_image_dtype(batch["images"], tf.float32)
+        batch["images"] = as_floats(batch["images"])
     return batch
+
+
+def as_floats(images: np.ndarray | tf.Tensor) -> tf.Tensor:
+    """Puts integer images on [0, 1]."""
+    return tf.image.convert_image_dtype(images, tf.float32)
 
 
 def _row_rms(y: tf.Tensor, unit: float) -> tf.Tensor:

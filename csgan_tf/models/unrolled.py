@@ -1,12 +1,7 @@
-"""The default method: the whole of recovery as one network, trained end to end.
-
-y -> encoder -> latent steps -> G(z) -> refinement -> (corrector -> refinement) for each stage.
-"""
+"""The default method: the network of unrolled_recovery.py, trained end to end."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
 
 import keras
 import numpy as np
@@ -14,207 +9,35 @@ import tensorflow as tf
 
 from csgan_tf.config import Config
 from csgan_tf.models import losses
-from csgan_tf.models.augmentation import mirrored, shift_period, shifted
+from csgan_tf.models.augmentation import Shifts, mirrored
 from csgan_tf.models.linear_fitting import bounded_estimate, fit_linear_estimate
 from csgan_tf.models.noise_range import measure_over_noise_range
 from csgan_tf.models.optimizer import FusedAdam, Trapezoid
-from csgan_tf.models.prior import (
-    UNKNOWN_NOISE,
-    Batch,
-    Generate,
-    Grid,
-    Logs,
-    Prior,
-    in_chunks,
-)
+from csgan_tf.models.prior import UNKNOWN_NOISE, Batch, Grid, Logs, in_chunks
 from csgan_tf.models.randomness import Draws
+from csgan_tf.models.unrolled_recovery import Pass, UnrolledRecovery
 from csgan_tf.networks.classifiers import JointClassifier
 from csgan_tf.networks.dcgan import Discriminator
-from csgan_tf.networks.linear import LinearEstimate
-from csgan_tf.networks.unrolled import LOG_VARIANCE_RANGE, Corrector, Encoder, Generator, NoiseGauge
-from csgan_tf.recovery.latent_search import GradientDescent, descend
-from csgan_tf.recovery.observation import Observation, noise_profile
-from csgan_tf.recovery.refinement import refine
-from csgan_tf.sensing.blocks import to_blocks, to_pictures
+from csgan_tf.sensing.blocks import to_blocks
 from csgan_tf.sensing.operator import Operator
 
-_GENERATED_WEIGHT = 0.3
 _CLASS_WEIGHT = 0.5
-_RATE_UNIT = 50_000
-_ADAPT_IMAGES = 8000
 _LATENT_MOMENT_WEIGHT = 0.003
-_LINEAR_SHARE = 0.8
-# G(z)'s starting share, by `has_variances`. On photographs the linear estimate is far better.
-_FIRST_TRUST = {True: 0.7, False: 0.1}
+# What the linear estimate would like to be fitted to: in all, and for each measurement.
+_ADAPT_IMAGES, _IMAGES_A_MEASUREMENT = 8000, 128
 # Rows of y give the linear estimate as the target for this many steps, then fade it out as long.
 _TAUGHT_STEPS = 40
 
 
-class _Pass(NamedTuple):
-    images: tf.Tensor
-    generated: tf.Tensor
-    z: tf.Tensor
-
-
-class _State(NamedTuple):
-    """What one stage hands to the next."""
-
-    images: tf.Tensor
-    mean: tf.Tensor  # the images before they were fitted to y
-    log_variance: tf.Tensor | None
-    memory: tf.Tensor | None
-
-
-class Unrolled(Prior):
-    recoveries = ("refined", "latent")
+class Unrolled(UnrolledRecovery):
     learns_from_measurements = True
-    can_generate = False
-    searches = False
 
     def __init__(self, config: Config, operator: Operator, num_classes: int = 0) -> None:
         super().__init__(config, operator, num_classes)
-        shape, rank = operator.image_shape, operator.rank
-        self.linear = LinearEstimate(shape, noise_profile(operator))
-        self.encoder = Encoder(rank, config.latent_dim)
-        self.has_variances = config.refinement == "variances" or not self.linear.is_dense
-        self.generator = Generator(config.latent_dim, shape, self.has_variances)
-        # In: the image, its last change and G(z). Out: a change. Variances add one to each.
-        maps = (4, 2) if self.has_variances else (3, 1)
-        self.correctors = [
-            Corrector(shape[2], *maps, config.width, config.depth, config.fold)
-            for _ in range(config.stages)
-        ]
-        self.gauges = [NoiseGauge(rank, 3) for _ in range(config.stages + 2)]
-        self.log_rates = self._learned("log_rates", max(config.inner_steps, 1))
-        # The share of G(z) in the first estimate, then that of each linear correction.
-        self.shares = self._learned("shares", 2 + (0 if self.has_variances else config.stages))
+        shape = operator.image_shape
         if config.classifier and num_classes:
             self.classifier = JointClassifier(shape, config.latent_dim, num_classes)
         self.discriminator = Discriminator(shape, 16, True) if config.adversarial_weight else None
-
-    # Recovery
-
-    def frozen_generator(self) -> Generate:
-        return lambda z: self.linear.mean + self.generator(z)
-
-    def _recover(
-        self, observation: Observation, recovery: str, grid: Grid
-    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        return self._run(observation, grid, refined=recovery == "refined")
-
-    def _run(
-        self, observation: Observation, grid: Grid, refined: bool = True, training: bool = False
-    ) -> _Pass:
-        own = observation.operator is self.operator
-        white = observation.white if own else self._as_own_measurements(observation)
-        mean = self.linear.mean[None]
-        coefficients = self.linear.coefficients(white - self.operator.project(mean))
-        level = self._noise_level(0, observation, coefficients, [observation.noise_level] * 3)
-
-        z = self._encode(observation, coefficients, level)
-        generated = self.frozen_generator()(z)
-        if not refined:
-            return _Pass(generated, generated, z)
-
-        # G learns from its own error. The stages' far noisier gradient would flatten it.
-        guide = tf.stop_gradient(generated)
-        trust = self.shares[0] + _FIRST_TRUST[self.has_variances]
-        state = _State(guide, mean + trust * (guide - mean), None, None)
-        if self.has_variances:
-            state = state._replace(log_variance=self.generator.log_variance(tf.stop_gradient(z)))
-        # A covariance step exists only for the model's own operator.
-        seen = observation
-        if not own and not self.has_variances:
-            seen = replace(observation, operator=self.operator, white=white)
-        for stage in range(self.config.stages + 1):
-            if stage:
-                state = self._correct(stage - 1, state, guide, grid)
-            images, level = self._fit(stage, state, seen, level, training)
-            state = state._replace(images=images)
-        if seen is not observation:
-            images = self._fit_evenly(observation, images, level)
-        return _Pass(images, generated, z)
-
-    def _fit(
-        self, stage: int, state: _State, observation: Observation, level: tf.Tensor, training: bool
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Moves the state's mean towards y. Gives that image, and the noise level as now judged."""
-        own, mean = observation.operator is self.operator, state.mean
-        variance = None if state.log_variance is None else tf.exp(state.log_variance)
-        if own:
-            coefficients = self.linear.coefficients(observation.residual(mean))
-            overshoot = tf.square(state.images - tf.clip_by_value(state.images, 0.0, 1.0))
-            doubt = tf.square(state.images - mean) if variance is None else variance
-            clues = [level, _row_mean(doubt), _row_mean(overshoot)]
-            level = self._noise_level(stage + 1, observation, coefficients, clues)
-            if self.linear.is_dense and (stage == 0 or variance is None):
-                share = _LINEAR_SHARE + self.shares[stage + 1]
-                mean += share * self.linear.correction(coefficients, level)
-                if variance is None:
-                    return mean, level
-        assert variance is not None
-        noise, steps = observation.noise_variance(level), self.config.cg_steps
-        operator, white = observation.operator, observation.white
-        return refine(operator, white, mean, variance, noise, steps, training), level
-
-    def _encode(
-        self, observation: Observation, coefficients: tf.Tensor, level: tf.Tensor
-    ) -> tf.Tensor:
-        """A first guess at z, then the inner loop with learned step sizes."""
-        spectrum = self.linear.spectrum
-        # Half-way to whitening: strong coefficients stay louder, and noisy ones are muted.
-        gain = spectrum**0.75 / (spectrum + level) / tf.reduce_mean(tf.sqrt(spectrum)) ** 0.5
-        z = self.encoder(coefficients * gain)
-        generate = self.frozen_generator()
-        weights = 1 / (1 + tf.stop_gradient(observation.noise_variance(level)) / 0.01)
-        # One step size suits any size of image and any m.
-        weights *= _RATE_UNIT / observation.operator.rank / math.prod(self.operator.image_shape)
-
-        def objective(z: tf.Tensor) -> tf.Tensor:
-            return tf.reduce_sum(weights * tf.square(observation.residual(generate(z))), axis=1)
-
-        rule = GradientDescent(tf.exp(self.log_rates), longest=0.5)
-        return descend(objective, z, rule, self.config.inner_steps).last
-
-    def _correct(self, index: int, state: _State, generated: tf.Tensor, grid: Grid) -> _State:
-        """The next mean and log variance. The corrector sees whole pictures, so no seams form."""
-        images, mean, log_variance, memory = state
-        features = [2 * images - 0.5, 4 * (images - mean), generated]
-        if log_variance is not None:
-            features.append((log_variance + 5) / 3)
-        if self.config.blocks:
-            features = [to_pictures(each, *grid) for each in features]
-        updates, memory = self.correctors[index](features, memory)
-        if self.config.blocks:
-            updates = [to_blocks(each, self.operator.image_shape) for each in updates]
-        if log_variance is not None:
-            log_variance = tf.clip_by_value(log_variance + 3 * updates[1], *LOG_VARIANCE_RANGE)
-        mean = tf.clip_by_value(images + 0.5 * updates[0], 0.0, 1.0)
-        return _State(images, mean, log_variance, memory)
-
-    def _noise_level(
-        self, index: int, observation: Observation, coefficients: tf.Tensor, clues: list[tf.Tensor]
-    ) -> tf.Tensor:
-        above_floor = self.gauges[index](coefficients, tf.concat(clues, axis=1))
-        return observation.noise_level + tf.where(observation.noise_known, 0.0, above_floor)
-
-    def _as_own_measurements(self, observation: Observation) -> tf.Tensor:
-        """What the model's operator would have seen, judging by an estimate under another."""
-        if self.has_variances:
-            images, _, _ = super()._recover(observation, "refined", (1, 1))
-        else:
-            # Outside training, all rows are told the same noise.
-            noise = observation.noise_variance(observation.noise_level)[0]
-            images = self.linear.under(observation.operator.project, observation.white, noise)
-            images = self._fit_evenly(observation, images, observation.noise_level)
-        return self.operator.project(images)
-
-    def _fit_evenly(self, observation: Observation, mean: tf.Tensor, level: tf.Tensor) -> tf.Tensor:
-        """With D = I, one conjugate-gradient step is exact."""
-        variance, noise = self._even_variance(observation, mean), observation.noise_variance(level)
-        return refine(observation.operator, observation.white, mean, variance, noise, 1)
-
-    # Training
 
     def adapt(self, images: np.ndarray | None, measurements: np.ndarray | None = None) -> None:
         """Fits the linear estimate."""
@@ -223,15 +46,18 @@ class Unrolled(Prior):
         fit_linear_estimate(
             self.linear,
             self.operator,
-            [] if images is None else self._repeated(images),
+            [] if images is None else self._repeated(images, alone=measurements is None),
             [self.observe(tf.constant(y), UNKNOWN_NOISE) for y in rows],
-            self._max_shift(measurements is not None),
+            Shifts.of(self.config.max_shift, measurements is not None),
             self.config.seed,
         )
 
-    def _repeated(self, images: np.ndarray) -> list[np.ndarray]:
-        """In chunks. A few images count for more when each copy is shifted differently."""
-        copies = min(max(1, _ADAPT_IMAGES // len(images)), 16) if self.config.max_shift else 1
+    def _repeated(self, images: np.ndarray, alone: bool) -> list[np.ndarray]:
+        """In chunks. Scarce images count for more when each copy is shifted differently."""
+        wanted = _ADAPT_IMAGES
+        if alone and self.linear.is_dense:  # Beside measurements, the fit is repeated many times.
+            wanted = max(wanted, _IMAGES_A_MEASUREMENT * self.operator.rank)
+        copies = min(max(1, wanted // len(images)), 16) if self.config.max_shift else 1
         return in_chunks(images) * copies
 
     def learn(self, batch: Batch, draws: Draws) -> Logs:
@@ -242,11 +68,11 @@ class Unrolled(Prior):
         @self.with_xla
         def differentiate() -> tuple[Logs, list[tf.Tensor], tf.Tensor]:
             with tf.GradientTape() as tape:
-                result = self._run(self.observe(y, told_noise), grid, training=True)
+                result = self.unroll(self.observe(y, told_noise), grid, training=True)
                 error = losses.squared_error(result.images, images)
                 generated_error = losses.squared_error(result.generated, images)
                 loss = losses.log_error(error, noisy)
-                loss += _GENERATED_WEIGHT * losses.log_error(generated_error, noisy)
+                loss += losses.log_error(generated_error, noisy)
                 # Near N(0, I) is where a search under another operator starts and is held.
                 loss += _LATENT_MOMENT_WEIGHT * losses.distance_from_unit_gaussian(result.z)
                 logs = {"mse": losses.mean_where(error, ~noisy)}
@@ -275,29 +101,25 @@ class Unrolled(Prior):
         parts = [batch["images"]] if "images" in batch else []
         if "measurements" in batch:
             observation = self.observe(batch["measurements"], UNKNOWN_NOISE)
-            own = tf.clip_by_value(self._run(observation, (1, 1)).images, 0.0, 1.0)
+            own = tf.clip_by_value(self.unroll(observation, (1, 1)).images, 0.0, 1.0)
             # Taught by its own first guesses, the model would amplify their artefacts.
             age = tf.cast(self.optimizer.iterations, tf.float32) / _TAUGHT_STEPS
             share = tf.clip_by_value(age - 1, 0.0, 1.0)
             parts.append(share * own + (1 - share) * bounded_estimate(self.linear, observation))
-        measured = "measurements" in batch
-        images = tf.concat(parts, axis=0)
-        images = shifted(images, self._max_shift(measured), draws, shift_period(measured))
+        shifts = Shifts.of(self.config.max_shift, "measurements" in batch)
+        images = shifts.applied_to(tf.concat(parts, axis=0), draws)
         if not self.config.blocks:
             return images, (1, 1)
         shape = self.operator.image_shape
         grid = images.shape[1] // shape[0], images.shape[2] // shape[1]
         return to_blocks(mirrored(images, draws), shape), grid
 
-    def _max_shift(self, from_measurements: bool) -> int:
-        if self.config.max_shift is None:
-            return 2 if from_measurements else 0
-        return self.config.max_shift
-
-    def _class_loss(self, result: _Pass, labels: tf.Tensor) -> tf.Tensor:
+    def _class_loss(self, result: Pass, labels: tf.Tensor) -> tf.Tensor:
         assert self.classifier is not None
         labelled = tf.shape(labels)[0]
-        logits = self.classifier(result.images[:labelled], result.z[:labelled])
+        # Were the correctors to serve the classifier too, the error would rise.
+        images = tf.stop_gradient(result.images[:labelled])
+        logits = self.classifier(images, result.z[:labelled])
         labels = tf.cast(labels, tf.int32)
         return tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits))
 
@@ -311,23 +133,16 @@ class Unrolled(Prior):
         self.minimize("discriminator", loss, tape, critic.trainable_variables)
         return loss
 
-    # Variables
-
     def networks(self) -> dict[str, Sequence[keras.Variable]]:
-        layers = {
-            "linear": self.linear,
-            "encoder": self.encoder,
-            "generator": self.generator,
-            "classifier": self.classifier,
-            "discriminator": self.discriminator,
-            **{f"corrector_{i}": layer for i, layer in enumerate(self.correctors)},
-            **{f"gauge_{i}": layer for i, layer in enumerate(self.gauges)},
-        }
+        layers = {"classifier": self.classifier, "discriminator": self.discriminator}
         weights = {name: layer.weights for name, layer in layers.items() if layer is not None}
-        return super().networks() | weights | {"steps": [self.log_rates, self.shares]}
+        return super().networks() | weights
 
     def optimizers(self) -> dict[str, keras.optimizers.Optimizer]:
         hidden = [layer for each in self.correctors for layer in (each.first, *each.middle)]
+        hidden += [self.encoder.second, self.encoder.last]
+        hidden += [self.generator.first, self.generator.second]
+        hidden += [] if self.classifier is None else self.classifier.inner_layers
         main = FusedAdam(
             Trapezoid(self.config.learning_rate, self.config.steps),
             clip_norm=1.0,
@@ -345,10 +160,3 @@ class Unrolled(Prior):
         critic = [] if self.discriminator is None else self.discriminator.trainable_variables
         excluded = {id(variable) for variable in critic}
         return [variable for variable in self.trainable_variables if id(variable) not in excluded]
-
-    def _learned(self, name: str, size: int) -> keras.Variable:
-        return self.add_weight(name=name, shape=(size,), initializer="zeros", autocast=False)
-
-
-def _row_mean(images: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_mean(images, axis=[1, 2, 3])[:, None]

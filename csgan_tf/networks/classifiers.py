@@ -1,5 +1,6 @@
 """Networks that name a class."""
 
+import functools
 import math
 
 import keras
@@ -33,19 +34,29 @@ class JointClassifier(keras.layers.Layer):
     ) -> None:
         super().__init__()
         stride = max(2, math.ceil(max(image_shape[:2]) / 16))
+        convolution = functools.partial(keras.layers.Conv2D, padding="same", activation="relu")
+        # oneDNN's bfloat16 gradient has uninitialised taps where a stride outruns the image.
+        first = convolution(32, 2 * stride + 1, stride, dtype="float32")
+        pool = functools.partial(keras.layers.MaxPool2D, padding="same")
         self.features = keras.Sequential(
             [
                 keras.Input(image_shape),
-                keras.layers.Conv2D(24, 2 * stride + 1, stride, "same", activation="relu"),
-                keras.layers.MaxPool2D(padding="same"),
-                keras.layers.Conv2D(48, 3, padding="same", activation="relu"),
-                keras.layers.MaxPool2D(padding="same"),
+                first,
+                convolution(32, 3),
+                pool(),
+                convolution(64, 3),
+                pool(),
                 keras.layers.Flatten(),
             ]
         )
         self.hidden = keras.layers.Dense(128, activation="relu")
         self.logits = keras.layers.Dense(num_classes)
         self(tf.zeros([1, *image_shape]), tf.zeros([1, latent_dim]))
+
+    @property
+    def inner_layers(self) -> list[keras.layers.Layer]:
+        """Those with a kernel that touch neither pixels nor logits."""
+        return [*(each for each in self.features.layers[1:] if each.weights), self.hidden]
 
     def call(self, images: tf.Tensor, z: tf.Tensor) -> tf.Tensor:
         features = tf.concat([self.features(2 * images - 0.5), 0.3 * z], axis=1)

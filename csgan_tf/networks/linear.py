@@ -54,23 +54,21 @@ class LinearEstimate(keras.layers.Layer):
         """What the residual says should be added to the image it came from. Needs `is_dense`."""
         scores = coefficients * tf.sqrt(self.spectrum) / (self.spectrum + noise_level)
         # In this order neither the product nor its gradient transposes the large matrix.
-        columns = tf.matmul(self.atoms, scores, transpose_b=True)
-        return tf.reshape(tf.transpose(columns), [-1, *self.image_shape])
+        return self._as_images(tf.matmul(self.atoms, scores, transpose_b=True))
 
     def under(self, project: Map, white: tf.Tensor, noise_variance: tf.Tensor) -> tf.Tensor:
         """The estimate from another operator's whitened entries, whose noise is given as [rank].
 
         The atoms stand for the covariance, and what they leave out counts as noise.
         """
-        seen = project(tf.reshape(tf.transpose(self.atoms), [-1, *self.image_shape]))
+        seen = project(self._as_images(self.atoms))
         weighted = seen / (noise_variance + self.spectrum[3 * len(self.equalizer) // 4])
         seen, weighted = tf.cast(seen, tf.float64), tf.cast(weighted, tf.float64)
         precision = tf.eye(len(self.equalizer), dtype=tf.float64) + weighted @ tf.transpose(seen)
         residual = tf.cast(white - project(self.mean[None]), tf.float64)
         pulled = tf.matmul(weighted, residual, transpose_b=True)
         scores = tf.linalg.cholesky_solve(tf.linalg.cholesky(precision), pulled)
-        columns = self.atoms @ tf.cast(scores, tf.float32)
-        return self.mean + tf.reshape(tf.transpose(columns), [-1, *self.image_shape])
+        return self.mean + self._as_images(self.atoms @ tf.cast(scores, tf.float32))
 
     def adapt(self, chunks: Iterable[tf.Tensor], project: Map, backproject: Map) -> None:
         """Fits the Gaussian to chunks of images [N, H, W, C], given the whitened operator."""
@@ -102,3 +100,6 @@ class LinearEstimate(keras.layers.Layer):
         self.spectrum.assign(spectrum)
         self.basis.assign(self.equalizer[:, None] * basis)
         self.atoms.assign(cross.T @ (basis / np.sqrt(spectrum)))
+
+    def _as_images(self, columns: tf.Tensor) -> tf.Tensor:
+        return tf.reshape(tf.transpose(columns), [-1, *self.image_shape])

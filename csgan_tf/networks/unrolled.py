@@ -16,8 +16,8 @@ def _scaled(gain: float) -> keras.initializers.Initializer:
     return keras.initializers.VarianceScaling(gain**2, distribution="untruncated_normal")
 
 
-def _dense(inputs: int, outputs: int, gain: float, relu: bool = False) -> keras.layers.Dense:
-    layer = keras.layers.Dense(outputs, "relu" if relu else None, kernel_initializer=_scaled(gain))
+def _dense(inputs: int, outputs: int, gain: float, silu: bool = False) -> keras.layers.Dense:
+    layer = keras.layers.Dense(outputs, "silu" if silu else None, kernel_initializer=_scaled(gain))
     layer.build((None, inputs))
     return layer
 
@@ -39,8 +39,8 @@ class Encoder(keras.layers.Layer):
 
     def __init__(self, rank: int, latent_dim: int) -> None:
         super().__init__()
-        self.first = _dense(rank, _HIDDEN, 1.4, relu=True)
-        self.second = _dense(_HIDDEN, _HIDDEN, 1.0, relu=True)
+        self.first = _dense(rank, _HIDDEN, 1.4, silu=True)
+        self.second = _dense(_HIDDEN, _HIDDEN, 1.0, silu=True)
         self.last = _dense(_HIDDEN, latent_dim, 0.7)
         self.built = True
 
@@ -50,21 +50,23 @@ class Encoder(keras.layers.Layer):
 
 
 class Generator(keras.layers.Layer):
-    """z -> each pixel's departure from the mean image, and its log variance if it `spreads`."""
+    """z -> each pixel's logit less the mean image's, and its log variance if it `spreads`."""
 
     def __init__(self, latent_dim: int, image_shape: tuple[int, int, int], spreads: bool) -> None:
         super().__init__()
         height, width, channels = self.image_shape = image_shape
         shrink = math.ceil(math.sqrt(height * width) / _GENERATOR_SIDE)
         self.drawn_shape = (math.ceil(height / shrink), math.ceil(width / shrink), channels)
-        self.hidden = _dense(latent_dim, _HIDDEN, 1.4, relu=True)
+        self.first = _dense(latent_dim, _HIDDEN, 1.4, silu=True)
+        self.second = _dense(_HIDDEN, _HIDDEN, 1.0, silu=True)
         self.departure = _dense(_HIDDEN, math.prod(self.drawn_shape), 0.3)
         if spreads:
             self.spread = _dense(latent_dim, math.prod(self.drawn_shape), 0.1)
         self.built = True
 
     def call(self, z: tf.Tensor) -> tf.Tensor:
-        return self._as_images(0.25 * self.departure(self.hidden(z)))
+        hidden = self.first(z)
+        return self._as_images(self.departure(hidden + self.second(hidden)))
 
     def log_variance(self, z: tf.Tensor) -> tf.Tensor:
         return tf.clip_by_value(self._as_images(self.spread(z)) - 4, *LOG_VARIANCE_RANGE)
@@ -134,7 +136,7 @@ class NoiseGauge(keras.layers.Layer):
         super().__init__()
         bands = np.arange(rank) * self._BANDS // rank == np.arange(self._BANDS)[:, None]
         self.pooling = (bands / np.maximum(bands.sum(1, keepdims=True), 1)).T.astype(np.float32)
-        self.hidden = _dense(self._BANDS + num_clues, 24, 1.4, relu=True)
+        self.hidden = _dense(self._BANDS + num_clues, 24, 1.4, silu=True)
         self.last = _dense(24, 1, 0.1)
         self.built = True
 

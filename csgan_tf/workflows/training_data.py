@@ -245,7 +245,7 @@ def _resolved(
 ) -> Config:
     values: dict[str, Any] = {
         name: value
-        for name, value in runtime.device_choices().items()
+        for name, value in runtime.device_choices(config.suits_photographs).items()
         if getattr(config, name) == "auto"
     }
     values["num_measurements"] = operator.num_measurements // (2 if operator.is_complex else 1)
@@ -258,9 +258,7 @@ def _resolved(
         is_binary = images is None or suits_bernoulli(sample_images(images, config, 500))
         values["decoder"] = "bernoulli" if is_binary else "gaussian"
     if config.max_shift is None:
-        epochs = config.steps * config.batch_size / len(images) if images else 0
-        needs_shifts = rows is not None or (epochs > _EPOCHS_WITHOUT_SHIFTS and not config.blocks)
-        values["max_shift"] = max(2, min(operator.image_shape[:2]) // 14) if needs_shifts else 0
+        values["max_shift"] = _needed_shift(config, operator, images, rows)
     # Absolute, so that `evaluate` finds the data from any working directory.
     for name in FILE_SETTINGS:
         spec = getattr(config, name)
@@ -268,3 +266,15 @@ def _resolved(
         if not is_built_in and split_spec(spec)[0].exists():
             values[name] = str(Path(spec).absolute())
     return dataclasses.replace(config, **values)
+
+
+def _needed_shift(
+    config: Config, operator: Operator, images: ImageSet | None, rows: Rows | None
+) -> int:
+    if config.blocks:  # Patches are cut at random places already.
+        return 0
+    epochs = config.steps * config.batch_size / len(images) if images else 0
+    if rows is not None or epochs > _EPOCHS_WITHOUT_SHIFTS:
+        return max(2, min(operator.image_shape[:2]) // 14)
+    # Large images are always too few for their covariance.
+    return 1 if config.suits_photographs else 0

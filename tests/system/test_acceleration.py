@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import csgan_tf
 from csgan_tf import runtime
@@ -24,6 +25,25 @@ def test_faster_arithmetic_learns_nearly_the_same(trained, method, setting, valu
 
 def test_a_run_keeps_its_choices_on_another_device(trained, monkeypatch):
     choices = {"precision": "mixed_bfloat16", "xla": "on"}
-    monkeypatch.setattr(runtime, "device_choices", lambda: choices)
+    monkeypatch.setattr(runtime, "device_choices", lambda *_: choices)
     run = trained("vae")
     assert csgan_tf.train(run.path, **run.settings | dict.fromkeys(choices, "auto")) == run.result
+
+
+@pytest.mark.parametrize(
+    ("flags", "one_dnn", "wide_layers", "precision"),
+    [
+        ("avx2 avx512_bf16 fsrm", "1", True, "mixed_bfloat16"),
+        ("avx2 avx512_bf16 fsrm", "1", False, "float32"),
+        ("avx2 avx512_bf16 fsrm", "0", True, "float32"),
+        ("avx2 avx512f", "1", True, "float32"),
+    ],
+)
+def test_a_cpu_gets_bfloat16_only_where_it_gains(
+    monkeypatch, flags, one_dnn, wide_layers, precision
+):
+    monkeypatch.setattr(tf.config, "list_physical_devices", lambda _: [])
+    monkeypatch.setattr(runtime.sys, "platform", "linux")
+    monkeypatch.setattr(runtime.Path, "read_text", lambda _: f"flags : {flags}\n")
+    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", one_dnn)
+    assert runtime.device_choices(wide_layers)["precision"] == precision

@@ -172,3 +172,14 @@ def test_a_folder_of_other_files_is_not_taken_for_a_run(refusal, tmp_path):
 
 def test_an_output_never_replaces_a_file_of_the_run(refusal, run_dir):
     assert "is the input" in refusal("measure", run_dir=run_dir, output=run_dir / "best.npz")
+
+
+def test_a_command_starts_without_the_libraries_it_does_not_use(tmp_path):
+    program = """
+import sys
+from csgan_tf.cli import patterns
+patterns.main(["--operator=gaussian", "--image_shape=4,4", "--output=patterns.npy"])
+assert not {"matplotlib", "pandas", "sklearn"} & sys.modules.keys()
+import matplotlib
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
