@@ -86,6 +86,15 @@ def _tiff(data: bytes, label: str) -> np.ndarray:
             values = ~values
         elif page.photometric == tifffile.PHOTOMETRIC.SEPARATED:
             raise InputError(f"{label} is CMYK. Save it as RGB or grey.")
+        if page.extrasamples == (tifffile.EXTRASAMPLE.ASSOCALPHA,):  # Over black already.
+            values = values[..., :-1]
+        elif page.samplesperpixel in (2, 4) and page.extrasamples != (
+            tifffile.EXTRASAMPLE.UNASSALPHA,
+        ):
+            raise InputError(
+                f"{label} has {page.samplesperpixel} channels, and the last is not marked as "
+                "transparency. Save it as RGB or grey, or all its channels as .npy."
+            )
         return _upright(values, int(page.tags.valueof("Orientation", 1)))
 
 

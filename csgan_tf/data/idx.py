@@ -38,7 +38,7 @@ def read_idx(path: Path, rank: int) -> np.ndarray:
 def open_idx(folder: Path) -> Source:
     files = find_idx_files(folder)
     images: list[np.ndarray] = []
-    labels, splits = [], {}
+    labels, splits, labelled = [], {}, []
     for split in ("train", "test"):
         if (split, "images") not in files:
             continue
@@ -47,6 +47,7 @@ def open_idx(folder: Path) -> Source:
         splits[split] = start + np.arange(len(images[-1]))
         if (split, "labels") in files:
             labels.append(read_idx(files[split, "labels"], rank=1))
+            labelled.append(splits[split])
             if len(labels[-1]) != len(images[-1]):
                 raise InputError(
                     f"{files[split, 'labels']} has {len(labels[-1])} labels for "
@@ -58,6 +59,8 @@ def open_idx(folder: Path) -> Source:
     train = splits.get("train", np.arange(0))
     # The last 10,000 of MNIST's 60,000 are the paper's validation set.
     spare = train[-(len(train) // 6) :] if len(train) >= 6 else None
-    if len(labels) < len(images):
+    if not labels:
         return Source(pictures, splits, spare=spare)
-    return Source(pictures, splits, *number_classes(np.concatenate(labels)), spare=spare)
+    numbers = np.full(len(stack), -1, np.int32)
+    numbers[np.concatenate(labelled)], names = number_classes(np.concatenate(labels))
+    return Source(pictures, splits, numbers, names, spare=spare)

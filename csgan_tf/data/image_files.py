@@ -75,7 +75,8 @@ def _list_images(path: Path) -> list[_File]:
         )
     if others := [file.path for file in found if file.path.lower().endswith(_OTHER_IMAGE_SUFFIXES)]:
         notice(
-            f"Left out {len(others)} pictures such as {others[0]}. Save them as PNG to use them."
+            f"Left out {len(others)} pictures such as {others[0]}. Save them as PNG to use them.",
+            leaves_out=True,
         )
     return sorted(
         files, key=lambda file: (*map(_natural, file.folders), ("",), _natural(file.path))
@@ -136,7 +137,10 @@ def _splits(path: Path, files: list[_File]) -> dict[str, np.ndarray]:
         members[next(filter(None, map(split_named, file.folders)), own)].append(index)
     if loose := members.pop(None, None):
         if "train" in members:
-            notice(f"{path}: {len(loose)} images outside the split folders are in no split.")
+            notice(
+                f"{path}: {len(loose)} images outside the split folders are in no split.",
+                leaves_out=True,
+            )
         elif members:
             members["train"] = loose
     return {name: np.array(indices) for name, indices in members.items() if name}
@@ -164,7 +168,8 @@ def _classes(
     names = sorted(set(classes.values()), key=_natural)
     if "" in names:
         notice(
-            f"{path}: some images are outside the sub-folders, so those are not read as classes."
+            f"{path}: some images are outside the sub-folders, so those are not read as classes.",
+            leaves_out=True,
         )
         return None, ()
     numbers = {name: number for number, name in enumerate(names)}

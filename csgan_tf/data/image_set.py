@@ -6,7 +6,7 @@ import threading
 import numpy as np
 
 from csgan_tf.data import pixels
-from csgan_tf.data.pictures import Pictures, Source
+from csgan_tf.data.pictures import ArrayPictures, Pictures, Source
 from csgan_tf.data.reading import notice, shape_text
 from csgan_tf.data.stored import Indices, select
 
@@ -73,7 +73,7 @@ class ImageSet:
     def read(self, indices: Indices) -> np.ndarray:
         """Images `[k, H, W, C]`. With blocks, the central block of each picture."""
         pictures = self._source.pictures
-        if pictures.shape == self.image_shape:
+        if isinstance(pictures, ArrayPictures) and pictures.shape == self.image_shape:
             return pixels.to_unit(pictures.load_many(select(self._indices, indices)))
         images = np.empty((len(indices), *self.image_shape), np.float32)
         for row, index in enumerate(indices):

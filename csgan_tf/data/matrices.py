@@ -6,11 +6,10 @@ import numpy as np
 
 from csgan_tf.config import LAYOUTS
 from csgan_tf.data.arrays import is_matlab, open_array
+from csgan_tf.data.pixels import Shape
 from csgan_tf.data.reading import check_choice, notice, shape_text
 from csgan_tf.errors import InputError
-
-Shape = tuple[int, int, int]
-MAX_ENTRIES = 2**26
+from csgan_tf.sensing.limits import check_matrix_size
 
 
 def read_matrix(
@@ -18,22 +17,17 @@ def read_matrix(
     image_shape: Shape | None,
     pixel_order: str = "C",
     layout: str = "auto",
-    max_entries: int = MAX_ENTRIES,
 ) -> tuple[np.ndarray, Shape]:
     """A as `[m, n]`, float64 or complex128, for images flattened row by row; and their shape.
 
     `layout` says whether patterns lie along the file's first axis (`rows`) or its last (`columns`).
     `pixel_order` F undoes MATLAB's flattening. A stack of patterns is not flat, and ignores it.
     """
-    check_choice("--layout", layout, LAYOUTS)
+    check_choice("--matrix_layout", layout, LAYOUTS)
     check_choice("--pixel_order", pixel_order, ("C", "F"))
     array = open_array(spec)
     label, shape = array.label, array.shape
-    if array.size > max_entries:
-        raise InputError(
-            f"{label} is {shape_text(shape)}, past the limit of {max_entries:,} entries for a "
-            "dense matrix. Use --blocks with the matrix of one block, or --operator=hadamard."
-        )
+    check_matrix_size(math.prod(shape[:1]), math.prod(shape[1:]))
     # Each reading is the shape of one pattern, if patterns lie along that axis.
     readings = {"rows": shape[1:], "columns": shape[:-1]} if len(shape) > 1 else {"one": shape}
     if layout != "auto" and len(shape) > 1:
@@ -50,18 +44,14 @@ def read_matrix(
         raise InputError(
             f"{label} has shape {shape_text(shape)}, but a {shape_text(image_shape)} image needs "
             f"patterns of {pixels} values. Set --image_shape to the size that the matrix measures"
-            f"{'' if layout == 'auto' else ', or change --layout'}."
+            f"{'' if layout == 'auto' else ', or change --matrix_layout'}."
         )
     if len(fitting) > 1 and len(shape) > 2 and is_matlab(spec):
         raise InputError(
             f"{label} is {shape_text(shape)}, so its patterns may lie along either end. "
-            "Pass --layout=columns for [H, W, m], or --layout=rows for [m, H, W]."
+            "Pass --matrix_layout=columns for [H, W, m], or rows for [m, H, W]."
         )
     values = array.values
-    if not np.isfinite(values).all():
-        raise InputError(f"{label} holds NaN or infinity. Mend those entries of --operator.")
-    if not values.any():
-        raise InputError(f"{label} is all zeros. Give --operator the patterns that were shown.")
     if fitting[0] == "columns":
         notice(f"{label} is {shape_text(shape)}, so patterns are read along its last axis.")
         values = np.moveaxis(values, -1, 0)

@@ -24,9 +24,6 @@ class Pictures(abc.ABC):
     def load(self, index: int) -> np.ndarray:
         """One picture, `[h, w, c]`."""
 
-    def load_many(self, indices: np.ndarray) -> np.ndarray:
-        return np.stack([self.load(index) for index in indices])
-
     @abc.abstractmethod
     def digests(self) -> np.ndarray:
         """A uint64 hash of each picture's content."""

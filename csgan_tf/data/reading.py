@@ -9,9 +9,9 @@ from csgan_tf.errors import InputError
 
 
 @functools.cache
-def notice(message: str) -> None:
+def notice(message: str, leaves_out: bool = False) -> None:
     """Logs a choice made for the user. Each split opens its source again, hence the cache."""
-    logging.getLogger(__name__).info(message)
+    logging.getLogger(__name__).log(logging.WARNING if leaves_out else logging.INFO, message)
 
 
 @contextlib.contextmanager

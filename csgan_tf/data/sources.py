@@ -31,7 +31,7 @@ _SURVEY_VALUES = 2**26
 
 @dataclasses.dataclass(frozen=True)
 class DataSpec:
-    """Where images come from and how they are read. The fields are the flags of the same names.
+    """Where images come from (--data, --validation_data) and how they are read.
 
     With `blocks`, pictures keep their sizes and `image_shape` is that of one block.
     """
@@ -123,7 +123,10 @@ def _with_classes(source: Source, class_names: tuple[str, ...]) -> Source:
         return dataclasses.replace(source, labels=None, class_names=())
     numbers = {name: number for number, name in enumerate(class_names)}
     if unknown := [name for name in source.class_names if name not in numbers]:
-        notice(f"{source.pictures.label}: --data has no class {unknown[0]}, so labels are unused.")
+        notice(
+            f"{source.pictures.label}: --data has no class {unknown[0]}, so labels are unused.",
+            leaves_out=True,
+        )
     # The last entry keeps -1, the mark of an unlabelled picture, as it is.
     table = np.array([*(numbers.get(name, -1) for name in source.class_names), -1], np.int32)
     return dataclasses.replace(source, labels=table[source.labels], class_names=class_names)

@@ -51,7 +51,7 @@ def read_table(path: Path) -> np.ndarray:
         notice(f"{path}: the first row numbers the columns, so it is read as a header.")
         table, first_cells = table[1:], first_cells[1:]
     if not has_index and len(table) > 2 and _counts(first_cells) and not _whole(table[:, 1:]):
-        notice(f"{path}: the first column numbers the rows, so it is left out.")
+        notice(f"{path}: the first column numbers the rows, so it is left out.", leaves_out=True)
         table = table[:, 1:]
     return table
 
@@ -74,7 +74,7 @@ def _lines(path: Path) -> Iterator[tuple[int, list[str]]]:
         if line.strip(' \t,;"\x1a') and not re.match(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]))", line)
     ]
     if re.search(r"\d\W*?\n[,;]+\n\W*\d", text):
-        notice(f"{path}: rows of empty cells are skipped, so later rows move up.")
+        notice(f"{path}: rows of empty cells are skipped, so later rows move up.", leaves_out=True)
     # Titles and headers hold any punctuation, so the last line decides.
     last = re.sub('"[^"]*"', "", lines[-1][1]).strip(" ") if lines else ""
     delimiter = next((mark for mark in ";\t,|" if mark in last), " ")

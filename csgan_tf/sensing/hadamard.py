@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from csgan_tf.errors import InputError
 from csgan_tf.sensing.limits import MAX_MATRIX_ENTRIES
-from csgan_tf.sensing.operator import Operator
+from csgan_tf.sensing.operator import Operator, times_transposed
 from csgan_tf.sensing.request import Request
 from csgan_tf.sensing.separable import Separable
 from csgan_tf.sensing.transform import TransformOperator, for_each_channel
@@ -72,11 +72,11 @@ class PaddedHadamardOperator(Operator):
         return self._crop(self._padded.adjoint(y))
 
     def whiten(self, y: tf.Tensor) -> tf.Tensor:
-        return tf.matmul(self._padded.whiten(y), self._correction, transpose_b=True)
+        return times_transposed(self._padded.whiten(y), self._correction)
 
     def project(self, images: tf.Tensor) -> tf.Tensor:
         padded = self._padded.project(self._pad(images))
-        return tf.matmul(padded, self._correction, transpose_b=True)
+        return times_transposed(padded, self._correction)
 
     def backproject(self, w: tf.Tensor) -> tf.Tensor:
         return self._crop(self._padded.backproject(tf.matmul(w, self._correction)))

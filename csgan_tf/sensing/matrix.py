@@ -7,11 +7,9 @@ import numpy as np
 import tensorflow as tf
 
 from csgan_tf.errors import InputError
-from csgan_tf.sensing.limits import MAX_MATRIX_ENTRIES, check_matrix_size
-from csgan_tf.sensing.operator import Operator
+from csgan_tf.sensing.limits import check_matrix_size
+from csgan_tf.sensing.operator import Operator, times_transposed
 from csgan_tf.sensing.whitening import whiten_matrix
-
-__all__ = ["MAX_MATRIX_ENTRIES", "MatrixOperator"]
 
 
 class MatrixOperator(Operator):
@@ -48,7 +46,7 @@ class MatrixOperator(Operator):
         return self._combine(y, self._matrix)
 
     def whiten(self, y: tf.Tensor) -> tf.Tensor:
-        return tf.matmul(y, self._whitener, transpose_b=True)
+        return times_transposed(y, self._whitener)
 
     def project(self, images: tf.Tensor) -> tf.Tensor:
         return self._measure(images, self._basis)
@@ -75,9 +73,7 @@ class MatrixOperator(Operator):
         return tf.gather(self._matrix, indices).numpy().reshape(-1, *self.image_shape)
 
     def _measure(self, images: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
-        # With the large matrix as its transposed right factor, a product is up to ten times slower.
-        pixels = tf.reshape(images, [-1, rows.shape[1]])
-        return tf.transpose(tf.matmul(rows, pixels, transpose_b=True))
+        return times_transposed(tf.reshape(images, [-1, rows.shape[1]]), rows)
 
     def _combine(self, weights: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
         return tf.reshape(tf.matmul(weights, rows), [-1, *self.image_shape])

@@ -91,6 +91,11 @@ class Operator(abc.ABC):
         return {}
 
     @property
+    def num_samples(self) -> int:
+        """m as a user counts it: a complex measurement is one, though it is two entries of y."""
+        return self.num_measurements // (2 if self.is_complex else 1)
+
+    @property
     def rank(self) -> int:
         return len(self.singular_values)
 
@@ -148,3 +153,8 @@ class Operator(abc.ABC):
         check_matrix_size(len(indices), math.prod(self.image_shape))
         rows = self._rows(indices).reshape(len(indices), -1)
         return MatrixOperator(rows, self.image_shape, self.name)
+
+
+def times_transposed(rows: tf.Tensor, matrix: tf.Tensor) -> tf.Tensor:
+    """rows @ matrixᵀ. Written that way, it is up to ten times slower for a large matrix."""
+    return tf.transpose(tf.matmul(matrix, rows, transpose_b=True))

@@ -6,7 +6,6 @@ from pathlib import Path
 from csgan_tf.data.arrays import split_spec
 from csgan_tf.data.matrices import read_matrix
 from csgan_tf.errors import InputError
-from csgan_tf.sensing.limits import MAX_MATRIX_ENTRIES
 from csgan_tf.sensing.matrix import MatrixOperator
 from csgan_tf.sensing.operator import Operator
 from csgan_tf.sensing.registry import OPERATORS, create_operator
@@ -41,11 +40,7 @@ class OperatorSpec:
                 f"{', '.join(OPERATORS)}."
             )
         matrix, shape = read_matrix(
-            self.operator,
-            self.image_shape,
-            self.pixel_order,
-            self.matrix_layout,
-            MAX_MATRIX_ENTRIES,
+            self.operator, self.image_shape, self.pixel_order, self.matrix_layout
         )
         _check_rows(self.num_measurements or 1, len(matrix))
         return MatrixOperator(matrix[: self.num_measurements], shape)
@@ -53,7 +48,7 @@ class OperatorSpec:
 
 def first_rows(operator: Operator, count: int) -> Operator:
     """The operator of the first `count` measurements, each complex if the operator's are."""
-    available = operator.num_measurements // (2 if operator.is_complex else 1)
+    available = operator.num_samples
     _check_rows(count, available)
     if count == available:
         return operator

@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
@@ -31,6 +32,7 @@ class Scene:
         num_images: the first so many. Default: all.
         noise_std: in the units of y. Default: the run's floor.
         snr_db: instead of `noise_std`, the ratio of rms(A x) over these images to the noise.
+        pixel_range: as `train --pixel_range`. Other data needs it if the run was given one.
         seed: of the noise.
     """
 
@@ -96,12 +98,17 @@ class Simulation:
 
     def _open(self) -> tuple[ImageSet, str]:
         config, scene = self.run.config, self.scene
-        if scene.data is not None:
-            pixel_range = scene.pixel_range or "auto"
-            config = dataclasses.replace(config, data=str(scene.data), pixel_range=pixel_range)
-        if config.data is None:
+        data = config.data if scene.data is None else str(scene.data)
+        if data is None:
             raise InputError("This run was trained without images. Give some with --data.")
-        spec = data_spec(config)
+        is_same_file = Path(data).resolve() == Path(config.data or "").resolve()
+        if scene.pixel_range is None and config.pixel_range != "auto" and not is_same_file:
+            raise InputError(
+                f"The run read its images on {config.pixel_range}, which may or may not suit "
+                f"{data}. Give --pixel_range={config.pixel_range} or --pixel_range=auto."
+            )
+        pixel_range = scene.pixel_range or config.pixel_range
+        spec = data_spec(dataclasses.replace(config, data=data, pixel_range=pixel_range))
         if scene.split is not None or scene.data is None:
             split = scene.split or "test"
             return open_split(spec, split), split

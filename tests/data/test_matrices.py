@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 
 from csgan_tf.data.matrices import read_matrix
 from csgan_tf.errors import InputError
+from csgan_tf.sensing import limits
+from csgan_tf.sensing.matrix import MatrixOperator
 
 
 def read(folder, values, image_shape, **options):
@@ -56,7 +58,7 @@ def test_a_doubtful_image_shape_is_asked_for(tmp_path, shape):
 def test_a_matlab_cube_needs_a_layout(tmp_path):
     cube = np.arange(27).reshape(3, 3, 3)
     scipy.io.savemat(tmp_path / "a.mat", {"patterns": cube})
-    with pytest.raises(InputError, match="--layout"):
+    with pytest.raises(InputError, match="--matrix_layout"):
         read_matrix(str(tmp_path / "a.mat"), None)
     matrix, _ = read_matrix(str(tmp_path / "a.mat"), None, layout="columns")
     assert (matrix[1] == cube[:, :, 1].ravel()).all()
@@ -71,6 +73,7 @@ def test_a_matlab_cube_needs_a_layout(tmp_path):
         (np.ones((30, 4)), "--blocks.*--operator=hadamard"),
     ],
 )
-def test_an_unusable_matrix_is_refused(tmp_path, values, message):
+def test_an_unusable_matrix_is_refused(tmp_path, monkeypatch, values, message):
+    monkeypatch.setattr(limits, "MAX_MATRIX_ENTRIES", 100)
     with pytest.raises(InputError, match=message):
-        read(tmp_path, values, (2, 2, 1), max_entries=100)
+        MatrixOperator(*read(tmp_path, values, (2, 2, 1)))

@@ -59,6 +59,12 @@ def test_idx_validation_is_the_last_sixth_of_train(idx_folder):
         assert images.labels.tolist() == [value % 3 for value in values]
 
 
+def test_idx_training_labels_do_not_need_test_labels(idx_folder):
+    next(idx_folder.glob("t10k-labels*")).unlink()
+    assert opened(idx_folder, "train").labels.tolist() == [value % 3 for value in range(10)]
+    assert opened(idx_folder, "test").labels is None
+
+
 def test_a_damaged_idx_file_is_named(idx_folder):
     path = idx_folder / "train-images-idx3-ubyte.gz"
     path.write_bytes(path.read_bytes()[:-20])
@@ -201,6 +207,16 @@ def test_scientific_tiffs_keep_their_values(tmp_path):
     tifffile.imwrite(tmp_path / "b.tif", colour / 65535, photometric="rgb")
     tifffile.imwrite(tmp_path / "c.tif", colour, photometric="rgb", compression="lzw")
     np.testing.assert_allclose(everything(tmp_path), [colour / 65535] * 3, 1e-6)
+
+
+def test_a_tiffs_fourth_channel_is_transparency_only_if_it_says_so(tmp_path):
+    values = np.full((5, 6, 4), 51, np.uint8)
+    for kind in ("unassalpha", "assocalpha", "unspecified"):
+        tifffile.imwrite(tmp_path / f"{kind}.tif", values, photometric="rgb", extrasamples=[kind])
+    np.testing.assert_allclose(everything(tmp_path / "unassalpha.tif"), 0.04, atol=0.002)
+    np.testing.assert_allclose(everything(tmp_path / "assocalpha.tif"), 0.2, atol=0.002)
+    with pytest.raises(InputError, match="not marked as transparency"):
+        opened(tmp_path / "unspecified.tif")
 
 
 def test_a_tiff_stack_is_not_read_as_its_first_frame(tmp_path):

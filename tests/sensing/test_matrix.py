@@ -5,7 +5,8 @@ import pytest
 import scipy.linalg
 
 from csgan_tf.errors import InputError
-from csgan_tf.sensing.matrix import MAX_MATRIX_ENTRIES, MatrixOperator
+from csgan_tf.sensing.limits import MAX_MATRIX_ENTRIES
+from csgan_tf.sensing.matrix import MatrixOperator
 from csgan_tf.sensing.registry import load_operator, save_operator
 
 SHAPE = (8, 8, 1)
