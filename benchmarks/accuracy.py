@@ -2,7 +2,8 @@
 
     python benchmarks/accuracy.py --shared=DIR --fashion=DIR --cells=mnist_100,fashion_100
 
-A cell resumes if it was interrupted. Its figures go to benchmarks/results/CELL.json.
+A cell resumes if it was interrupted, and a finished run in --runs is only scored again.
+Its figures go to benchmarks/results/CELL.json.
 """
 
 import json
@@ -107,6 +108,10 @@ def write_few_images(folder: Path) -> None:
             Image.fromarray(image).save(folder / split / f"{index}.png")
 
 
+def write_json(path: Path, record: dict) -> None:
+    path.write_text(json.dumps(record, indent=1) + "\n")
+
+
 def run_cell(name: str) -> None:
     training, evaluations = CELLS[name]
     training += f" --steps={STEPS.value}" if STEPS.value else ""
@@ -125,11 +130,12 @@ def run_cell(name: str) -> None:
         cost = run("train", training)
         steps = json.loads((run_dir / "run.json").read_text())["config"]["steps"]
         record = {"train": training, "steps": steps, "cost": cost if timed else None}
+        write_json(path, record)
     if STAGE.value != "train":
         for label, text in evaluations.items():
             run("evaluate", text, f"--output={run_dir / label}")
             record[label] = json.loads((run_dir / label / "metrics.json").read_text())
-    path.write_text(json.dumps(record, indent=1) + "\n")
+            write_json(path, record)
 
 
 def main(_: list[str]) -> None:

@@ -5,6 +5,7 @@
 Each goes from files through the commands. The figures go to benchmarks/results/instruments.json.
 """
 
+import collections
 import json
 from pathlib import Path
 
@@ -20,9 +21,10 @@ from csgan_tf.sensing.noise import simulate
 SHARED = flags.DEFINE_string("shared", None, "Holds data/mnist.", required=True)
 RUNS = flags.DEFINE_string("runs", "runs/benchmarks", "Where the runs are kept.")
 CASES = flags.DEFINE_list("cases", None, "Default: every instrument.")
-STEPS = flags.DEFINE_integer("steps", 600, "Training steps of each run.")
 
 SHAPE, PIXELS, SNR = (28, 28, 1), 784, 10.0
+# 0/1 patterns put nearly all of y in one direction, so at 20 dB little else is left to learn from.
+STEPS = collections.defaultdict(lambda: 600, zero_one=2000)
 DARK_COUNTS, DARK_FRAMES = 5.0, 200
 
 
@@ -67,7 +69,7 @@ def score(name: str, matrix: np.ndarray | None) -> dict[str, float]:
     folder = Path(RUNS.value, "instruments", name)
     folder.mkdir(parents=True, exist_ok=True)
     run_dir, matrix_file = folder / "run", folder / "A.npy"
-    training = {"run_dir": run_dir, "data": f"{SHARED.value}/data/mnist", "steps": STEPS.value}
+    training = {"run_dir": run_dir, "data": f"{SHARED.value}/data/mnist", "steps": STEPS[name]}
     if matrix is None:
         run_command("train", **training, operator="hadamard_pairs", num_measurements=200)
         run_command("patterns", run_dir=run_dir, output=matrix_file)
@@ -98,7 +100,7 @@ def main(_: list[str]) -> None:
         if name in (CASES.value or [name]):
             errors = score(name, matrix)
             print_row(name, *(f"{error:.4f}" for error in errors.values()))
-            record[name] = {"steps": STEPS.value, "mse": errors}
+            record[name] = {"steps": STEPS[name], "mse": errors}
             path.write_text(json.dumps(record, indent=1) + "\n")
 
 

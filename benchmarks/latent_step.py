@@ -18,18 +18,21 @@ from csgan_tf.models.registry import constructing
 from csgan_tf.networks.dcgan import Generator
 from csgan_tf.recovery.latent_search import Adam, descend
 
-LATENTS, LATENT_DIM, MEASUREMENTS, STEPS, RATE = 128, 20, 100, 20, 0.1
+LATENT_DIM, MEASUREMENTS, STEPS, RATE = 20, 100, 20, 0.1
+# Latents searched side by side: a batch, and the restarts of one image as `reconstruct` takes them.
+BATCH, ONE_IMAGE = 128, 10
 
 
-def compare(peer_python: str | None) -> dict[str, Any]:
+def compare(peer_python: str | None, latents: int) -> dict[str, Any]:
     """Prints the table. Returns the seconds of a plain step, and what the peers measured."""
     with constructing(seed=0):
         generator = Generator(LATENT_DIM, (28, 28, 1), width=64, stabilized=False)
     random = np.random.default_rng(0)
-    planted, starts = random.standard_normal((2, LATENTS, LATENT_DIM), np.float32)
+    planted, starts = random.standard_normal((2, BATCH, LATENT_DIM), np.float32)
     for _ in range(40):  # Settles batch norm, without which every image is flat grey.
         generator(tf.constant(planted[:32]), training=True)
-    images = generator(tf.constant(planted)).numpy().reshape(LATENTS, -1)
+    planted, starts = planted[:latents], starts[:latents]
+    images = generator(tf.constant(planted)).numpy().reshape(latents, -1)
     matrix = random.standard_normal((MEASUREMENTS, images.shape[1]), np.float32)
     y = images @ matrix.T
 
@@ -45,7 +48,7 @@ def compare(peer_python: str | None) -> dict[str, Any]:
             return descend(objective, z, Adam(RATE), STEPS).last
 
         found = generator(search(starts)).numpy().reshape(images.shape)
-        time = seconds(lambda: search(starts).numpy()) / STEPS / LATENTS
+        time = seconds(lambda: search(starts).numpy()) / STEPS / latents
         return {"seconds": time, "errors": np.square(found - images).mean(axis=1).tolist()}
 
     ours, plain = timed(generator.folded), timed(lambda: generator)

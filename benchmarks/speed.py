@@ -14,7 +14,7 @@ import latent_step
 import numpy as np
 import tensorflow as tf
 from absl import app, flags
-from timing import print_header, print_row, run_command, seconds
+from timing import ROOT, print_header, print_row, run_command, run_program, seconds
 
 import csgan_tf
 
@@ -35,13 +35,17 @@ SIZES = {
 
 
 def time_interfaces(cell: str, folder: Path) -> dict[tuple[str, int], float]:
-    """Seconds by interface and number of images, on measurements of test images."""
+    """Seconds by interface and number of images, on measurements of test images.
+
+    Unless it is called loaded, an interface is timed in a new process, from start to end.
+    """
     run_dir, (batch, large) = Path(RUNS.value, cell), SIZES[cell]
     run, y_file = csgan_tf.load(run_dir), folder / "y.npy"
     scene = {"data": f"{SHARED.value}/data/natural/test"} if run.config.blocks else {}
     run_command("measure", run_dir=run_dir, output=y_file, **scene)
     measured = np.load(y_file)
-    saved = tf.saved_model.load(str(run.export(folder / cell)))
+    export_dir = run.export(folder / cell)
+    saved = tf.saved_model.load(str(export_dir))
     signature = saved.signatures["picture" if run.config.blocks else "serving_default"]
 
     def rows(count: int) -> np.ndarray:
@@ -49,8 +53,8 @@ def time_interfaces(cell: str, folder: Path) -> dict[tuple[str, int], float]:
 
     times = {}
     for y in (rows(1), rows(batch)):
-        times["Python", len(y)] = seconds(lambda y=y: run.reconstruct(y))
-        times["SavedModel", len(y)] = seconds(
+        times["Python, loaded", len(y)] = seconds(lambda y=y: run.reconstruct(y))
+        times["SavedModel, loaded", len(y)] = seconds(
             lambda y=y: signature(measurements=tf.constant(y))["images"].numpy()
         )
     for count in (1, large):
@@ -58,6 +62,9 @@ def time_interfaces(cell: str, folder: Path) -> dict[tuple[str, int], float]:
         files = {"measurements": y_file, "output": folder / "images.npy"}
         times["command", count] = run_command("reconstruct", run_dir=run_dir, **files)["seconds"]
         files["output"].unlink()
+        for interface, source in {"Python": run_dir, "SavedModel": export_dir}.items():
+            cost = run_program(ROOT / "benchmarks/client.py", interface, source, y_file, str(batch))
+            times[interface, count] = cost["seconds"]
     return times
 
 
@@ -82,13 +89,15 @@ def time_commands(folder: Path) -> None:
 
 
 def main(_: list[str]) -> None:
-    peers = latent_step.compare(PEER_PYTHON.value)
+    latent_step.compare(PEER_PYTHON.value, latent_step.ONE_IMAGE)
+    peers = latent_step.compare(PEER_PYTHON.value, latent_step.BATCH)
     paper_seconds = PAPER_STEPS_AN_IMAGE * peers["plain_step"]
     with tempfile.TemporaryDirectory() as name:
-        times = {cell: time_interfaces(cell, Path(name)) for cell in SIZES}
+        times = {}
         print_header("Cell", "Interface", "Images", "Seconds", "Images/s")
-        for cell, own in times.items():
-            for (interface, count), time in own.items():
+        for cell in SIZES:
+            times[cell] = time_interfaces(cell, Path(name))
+            for (interface, count), time in times[cell].items():
                 figures = f"{count:,}", f"{time:.3g}", f"{count / time:,.1f}"
                 print_row(f"`{cell}`", interface, *figures)
 
@@ -97,7 +106,7 @@ def main(_: list[str]) -> None:
         if "ista_net" in peers:
             rivals.append(("natural", "ISTA-Net+", peers["ista_net"], 1))
         for cell, peer, time, count in rivals:
-            ratio = time * count / times[cell]["Python", count]
+            ratio = time * count / times[cell]["Python, loaded", count]
             print_row(f"`{cell}`", peer, f"{time:.2f}", f"{ratio:,.1f}")
         time_commands(Path(name))
 

@@ -22,13 +22,18 @@ def seconds(action: Callable[[], object], budget: float = 2.0) -> float:
 
 
 def run_command(name: str, *arguments: str, **flags: object) -> dict[str, float]:
-    """Runs one of the package's commands to its end. Returns its wall time and peak memory."""
+    """Runs one of the package's commands to its end."""
     words = [*arguments, *(f"--{flag}={value}" for flag, value in flags.items())]
+    return run_program(ROOT / "bin" / f"{name}.py", *words)
+
+
+def run_program(path: Path, *arguments: str | Path) -> dict[str, float]:
+    """The wall time and peak memory of a Python program, from start to end."""
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, ROOT / "bin" / f"{name}.py", *words], stdout=2)
+    process = subprocess.Popen([sys.executable, path, *arguments], stdout=2)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
-        sys.exit(f"{name} failed.")
+        sys.exit(f"{path.stem} failed.")
     return {
         "seconds": round(time.perf_counter() - start, 1),
         "peak_gb": round(usage.ru_maxrss / 2**20, 2),
