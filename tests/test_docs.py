@@ -5,34 +5,64 @@ import re
 import shlex
 from pathlib import Path
 
+import numpy as np
 import pytest
+import scipy.io
+from PIL import Image
+
+from tests.system.support import spots
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
 
 def examples(page, language):
-    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    text = (ROOT / page).read_text(encoding="utf-8")
     found = re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
     assert found
     return found
 
 
-@pytest.mark.parametrize("page", ["python.md", "operators.md", "baselines.md"])
-def test_python_examples_run(page, tmp_path, monkeypatch):
+def run_commands(example, shorter=("--steps=20", "--stages=1")):
+    lines = [shlex.split(line) for line in example.splitlines() if line.startswith("csgan-")]
+    assert lines
+    for name, *flags in lines:
+        flags += shorter if name == "csgan-train" else []
+        importlib.import_module(name.replace("csgan-", "csgan_tf.cli.")).main(flags)
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for example in examples(page, "python"):
+
+
+@pytest.mark.parametrize("page", ["python.md", "operators.md", "baselines.md", "reproduce.md"])
+def test_python_examples_run(page):
+    for example in examples(f"docs/{page}", "python"):
         exec(example, {})
 
 
-def test_command_examples_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for line in examples("commands.md", "sh")[0].splitlines():
-        name, *flags = shlex.split(line)
-        shorter = ["--steps=20", "--stages=1"] if name == "csgan-train" else []
-        importlib.import_module(name.replace("csgan-", "csgan_tf.cli.")).main(flags + shorter)
+def test_the_commands_run_and_their_export_serves():
+    run_commands(examples("docs/commands.md", "sh")[0])
     assert len(list(Path("pictures").iterdir())) == 100
-    assert Path("exports/digits/saved_model.pb").exists()
+    names = {}
+    for example in examples("docs/serving.md", "python"):
+        exec(example, names)
+    assert names["images"].shape == (100, 28, 28, 1)
+
+
+@pytest.mark.parametrize(("page", "order"), [("README.md", "C"), ("docs/instrument.md", "F")])
+def test_the_examples_with_a_users_own_files_run(page, order):
+    images, _ = spots(40)
+    Path("photos").mkdir()
+    for index, image in enumerate(images):
+        Image.fromarray((255 * image[..., 0]).astype(np.uint8)).save(f"photos/{index}.png")
+    matrix = np.random.default_rng(0).standard_normal((24, 64))
+    for name, values in {"A": matrix, "y": images.reshape(40, -1, order=order) @ matrix.T}.items():
+        np.save(name, values)
+        scipy.io.savemat(f"{name}.mat", {name: values})
+    run_commands(examples(page, "sh")[-1], ["--steps=20", "--stages=0"])
+    assert len(list(Path("pictures").iterdir())) == 40
 
 
 def test_links_lead_to_files():

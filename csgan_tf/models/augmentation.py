@@ -8,26 +8,35 @@ from csgan_tf.models.randomness import Draws
 
 
 class Shifts(NamedTuple):
-    """Moves one image in `period` by up to `longest` pixels each way, repeating its edges."""
+    """Moves a `share` of the images by up to `longest` pixels each way, repeating its edges."""
 
     longest: int
-    period: int
+    share: float
 
     @classmethod
-    def of(cls, max_shift: int | None, from_measurements: bool) -> "Shifts":
+    def of(
+        cls, max_shift: int | None, shape: tuple[int, int, int], from_measurements: bool
+    ) -> "Shifts":
         """Shifts reveal A's null space, but they also hide how clean images are aligned."""
         if from_measurements:
-            return cls(2 if max_shift is None else max_shift, 1)
-        return cls(max_shift or 0, 3)
+            return cls(usual_shift(shape) if max_shift is None else max_shift, 1.0)
+        return cls(max_shift or 0, 1 / 3)
 
     def applied_to(self, images: tf.Tensor, draws: Draws) -> tf.Tensor:
-        for axis in (1, 2) if self.longest else ():
-            count, size = tf.shape(images)[0], images.shape[axis]
-            offsets = draws.integers(count, -self.longest, self.longest)
-            offsets = tf.where(tf.range(count) % self.period == 0, offsets, 0)
+        if not self.longest:
+            return images
+        count = tf.shape(images)[0]
+        chosen = draws.uniform(count) < self.share
+        for axis in (1, 2):
+            size = images.shape[axis]
+            offsets = tf.where(chosen, draws.integers(count, -self.longest, self.longest), 0)
             sources = tf.clip_by_value(tf.range(size) + offsets[:, None], 0, size - 1)
             images = tf.gather(images, sources, axis=axis, batch_dims=1)
         return images
+
+
+def usual_shift(image_shape: tuple[int, int, int]) -> int:
+    return max(2, min(image_shape[:2]) // 14)
 
 
 def mirrored(images: tf.Tensor, draws: Draws) -> tf.Tensor:

@@ -2,9 +2,6 @@
 
 import tensorflow as tf
 
-# With few measurements noise cannot be told from signal, and hedging for it blurs every row.
-_NOISY_WEIGHT = 0.4
-
 
 def latent_loss(residual: tf.Tensor, z: tf.Tensor, prior_weight: float) -> tf.Tensor:
     """Equation 16 with means for its sums, [B]. The 2 puts the residual on the [-1, 1] scale."""
@@ -46,13 +43,13 @@ def mean_where(values: tf.Tensor, chosen: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(weights * values) / tf.maximum(tf.reduce_sum(weights), 1.0)
 
 
-def log_error(error: tf.Tensor, noisy: tf.Tensor) -> tf.Tensor:
+def log_error(error: tf.Tensor, noisy: tf.Tensor, noisy_weight: float) -> tf.Tensor:
     """log MSE of the rows at the noise floor, plus the log errors of the `noisy` rows one by one.
 
     Pooled, the noisiest rows would drown the rest.
     """
-    share = _NOISY_WEIGHT * tf.reduce_mean(tf.cast(noisy, tf.float32))
-    at_floor = tf.math.log(mean_where(error, ~noisy) + 1e-9)
+    share = noisy_weight * tf.reduce_mean(tf.cast(noisy, tf.float32))
+    at_floor = tf.where(tf.reduce_all(noisy), 0.0, tf.math.log(mean_where(error, ~noisy) + 1e-9))
     return (1 - share) * at_floor + share * mean_where(tf.math.log(error + 1e-4), noisy)
 
 

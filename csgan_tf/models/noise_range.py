@@ -11,6 +11,16 @@ _NOISY_PERIOD = 4
 _TOLD_SHARE = 0.3
 # Noise this far below the loudest cannot be told from none.
 _RANGE = 50
+# Judging noise takes about this many steps at full weight to learn.
+_JUDGING_STEPS, _LEAST_WEIGHT = 2400, 0.4
+
+
+def noisy_weight(steps: int) -> float:
+    """How much a noisy row counts in a run of `steps`.
+
+    With few measurements noise cannot be told from signal, and hedging for it blurs every row.
+    """
+    return min(1.0, max(_LEAST_WEIGHT, _JUDGING_STEPS / steps))
 
 
 def measure_over_noise_range(

@@ -50,7 +50,8 @@ class Prior(keras.Model):
     searches: ClassVar[bool] = True
 
     def __init__(self, config: Config, operator: Operator, num_classes: int = 0) -> None:
-        super().__init__(name=config.method)
+        # Only the networks inside follow the precision: y and the statistics stay float32.
+        super().__init__(name=config.method, dtype="float32")
         self.config, self.operator, self.num_classes = config, operator, num_classes
         self.noise_std = (
             default_noise_std(operator) if config.noise_std is None else config.noise_std

@@ -11,7 +11,7 @@ from csgan_tf.config import Config
 from csgan_tf.models import losses
 from csgan_tf.models.augmentation import Shifts, mirrored
 from csgan_tf.models.linear_fitting import bounded_estimate, fit_linear_estimate
-from csgan_tf.models.noise_range import measure_over_noise_range
+from csgan_tf.models.noise_range import measure_over_noise_range, noisy_weight
 from csgan_tf.models.optimizer import FusedAdam, Trapezoid
 from csgan_tf.models.prior import UNKNOWN_NOISE, Batch, Grid, Logs, in_chunks
 from csgan_tf.models.randomness import Draws
@@ -48,7 +48,7 @@ class Unrolled(UnrolledRecovery):
             self.operator,
             [] if images is None else self._repeated(images, alone=measurements is None),
             [self.observe(tf.constant(y), UNKNOWN_NOISE) for y in rows],
-            Shifts.of(self.config.max_shift, measurements is not None),
+            Shifts.of(self.config.max_shift, self.operator.image_shape, measurements is not None),
             self.config.seed,
         )
 
@@ -63,6 +63,7 @@ class Unrolled(UnrolledRecovery):
     def learn(self, batch: Batch, draws: Draws) -> Logs:
         images, grid = self._targets(batch, draws)
         y, told_noise, noisy = measure_over_noise_range(self, images, math.prod(grid), draws)
+        weight = noisy_weight(self.config.steps)
 
         # The backward pass is compiled with the forward one: a loop's tape cannot leave XLA.
         @self.with_xla
@@ -71,8 +72,8 @@ class Unrolled(UnrolledRecovery):
                 result = self.unroll(self.observe(y, told_noise), grid, training=True)
                 error = losses.squared_error(result.images, images)
                 generated_error = losses.squared_error(result.generated, images)
-                loss = losses.log_error(error, noisy)
-                loss += losses.log_error(generated_error, noisy)
+                loss = losses.log_error(error, noisy, weight)
+                loss += losses.log_error(generated_error, noisy, weight)
                 # Near N(0, I) is where a search under another operator starts and is held.
                 loss += _LATENT_MOMENT_WEIGHT * losses.distance_from_unit_gaussian(result.z)
                 logs = {"mse": losses.mean_where(error, ~noisy)}
@@ -106,11 +107,11 @@ class Unrolled(UnrolledRecovery):
             age = tf.cast(self.optimizer.iterations, tf.float32) / _TAUGHT_STEPS
             share = tf.clip_by_value(age - 1, 0.0, 1.0)
             parts.append(share * own + (1 - share) * bounded_estimate(self.linear, observation))
-        shifts = Shifts.of(self.config.max_shift, "measurements" in batch)
+        shape = self.operator.image_shape
+        shifts = Shifts.of(self.config.max_shift, shape, "measurements" in batch)
         images = shifts.applied_to(tf.concat(parts, axis=0), draws)
         if not self.config.blocks:
             return images, (1, 1)
-        shape = self.operator.image_shape
         grid = images.shape[1] // shape[0], images.shape[2] // shape[1]
         return to_blocks(mirrored(images, draws), shape), grid
 

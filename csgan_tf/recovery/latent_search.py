@@ -11,6 +11,7 @@ import tensorflow as tf
 
 Objective = Callable[[tf.Tensor], tf.Tensor]  # [B, k] -> one loss a row, [B]
 Moments = tuple[tf.Tensor, ...]
+_BETA_1, _BETA_2 = 0.9, 0.999
 
 
 class UpdateRule(Protocol):
@@ -26,8 +27,6 @@ class UpdateRule(Protocol):
 @dataclasses.dataclass(frozen=True)
 class Adam:
     rate: float
-    beta_1: float = 0.9
-    beta_2: float = 0.999
 
     def start(self, z: tf.Tensor) -> Moments:
         return tf.zeros_like(z), tf.zeros_like(z)
@@ -36,9 +35,9 @@ class Adam:
         self, index: tf.Tensor, z: tf.Tensor, gradient: tf.Tensor, moments: Moments
     ) -> tuple[tf.Tensor, Moments]:
         count = tf.cast(index + 1, tf.float32)
-        mean = self.beta_1 * moments[0] + (1 - self.beta_1) * gradient
-        square = self.beta_2 * moments[1] + (1 - self.beta_2) * tf.square(gradient)
-        rate = self.rate * tf.sqrt(1 - self.beta_2**count) / (1 - self.beta_1**count)
+        mean = _BETA_1 * moments[0] + (1 - _BETA_1) * gradient
+        square = _BETA_2 * moments[1] + (1 - _BETA_2) * tf.square(gradient)
+        rate = self.rate * tf.sqrt(1 - _BETA_2**count) / (1 - _BETA_1**count)
         return z - rate * mean / (tf.sqrt(square) + 1e-8), (mean, square)
 
 

@@ -41,15 +41,15 @@ class Monitor:
         self.write_scalars("validation", score.scalars, step)
         model, result = validation.model, score.result
         rows = [validation.images, result["images"], result["generated"]]
-        z = tf.random.stateless_normal([2 * _SHOWN, model.config.latent_dim], seed=[0, 0])
-        samples = model.generate(z).numpy()
         with self._writer.as_default(step=step):
             tf.summary.image(
                 "reconstructions",
                 _grid([row[:_SHOWN] for row in rows if row is not None]),
                 description="Rows: originals (if there are any), reconstructions, G(z).",
             )
-            tf.summary.image("samples", _grid(np.split(samples, 2)))
+            if model.can_generate:
+                z = tf.random.stateless_normal([2 * _SHOWN, model.config.latent_dim], seed=[0, 0])
+                tf.summary.image("samples", _grid(np.split(model.generate(z).numpy(), 2)))
             tf.summary.histogram("latents", result["latents"])
         self._writer.flush()
 

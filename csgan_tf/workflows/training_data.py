@@ -16,6 +16,7 @@ from csgan_tf.data.pipelines import image_batches, measurement_batches
 from csgan_tf.data.pixels import from_unit
 from csgan_tf.data.sources import DataSpec, ImageSet, open_split
 from csgan_tf.errors import InputError
+from csgan_tf.models.augmentation import usual_shift
 from csgan_tf.models.prior import in_chunks
 from csgan_tf.models.registry import MODELS
 from csgan_tf.models.vae import suits_bernoulli
@@ -34,6 +35,8 @@ _VALIDATION_ROWS = 512
 _PATCH_BLOCKS = 3
 # Past this many passes over the images, they are shifted at random to hold off overfitting.
 _EPOCHS_WITHOUT_SHIFTS = 12
+# On a CPU, narrower correctors lose to casts what they gain from bfloat16 products.
+_WIDE_LAYER = 48
 
 
 def data_spec(config: Config) -> DataSpec:
@@ -148,7 +151,7 @@ class TrainingData:
             if self.measurements is not None:
                 size = max(1, size // 4 // shard[1]) * shard[1]
             if config.blocks:
-                side = _PATCH_BLOCKS if config.method == "unrolled" else 1
+                side = 1 if MODELS[config.method].searches else _PATCH_BLOCKS
                 height, width, _ = self.operator.image_shape
                 size = math.ceil(max(1, size // side**2) / shard[1]) * shard[1]
                 patch = side * height, side * width
@@ -243,12 +246,11 @@ def _hold_out(rows: Rows, seed: int) -> tuple[Rows, Rows]:
 def _resolved(
     config: Config, operator: Operator, images: ImageSet | None, rows: Rows | None
 ) -> Config:
+    choices = runtime.device_choices(config.suits_photographs and config.width >= _WIDE_LAYER)
     values: dict[str, Any] = {
-        name: value
-        for name, value in runtime.device_choices(config.suits_photographs).items()
-        if getattr(config, name) == "auto"
+        name: value for name, value in choices.items() if getattr(config, name) == "auto"
     }
-    values["num_measurements"] = operator.num_measurements // (2 if operator.is_complex else 1)
+    values["num_measurements"] = operator.num_samples
     values["validate_every"] = config.validate_every or max(1, -(-config.steps // 10))
     labelled = images is not None and images.labels is not None and not config.blocks
     values["classifier"] = config.classifier and labelled
@@ -275,6 +277,6 @@ def _needed_shift(
         return 0
     epochs = config.steps * config.batch_size / len(images) if images else 0
     if rows is not None or epochs > _EPOCHS_WITHOUT_SHIFTS:
-        return max(2, min(operator.image_shape[:2]) // 14)
+        return usual_shift(operator.image_shape)
     # Large images are always too few for their covariance.
     return 1 if config.suits_photographs else 0

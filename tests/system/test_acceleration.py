@@ -1,5 +1,7 @@
 """The settings that a GPU chooses, run on whatever device is here."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -7,7 +9,7 @@ import tensorflow as tf
 import csgan_tf
 from csgan_tf import runtime
 from csgan_tf.workflows.run_directory import read_arrays
-from tests.system.support import checkpoint
+from tests.system.support import checkpoint, spots
 
 
 @pytest.mark.parametrize("method", ["unrolled", "csgan"])
@@ -20,7 +22,7 @@ def test_faster_arithmetic_learns_nearly_the_same(trained, method, setting, valu
     assert any(not np.array_equal(ours[key], theirs[key]) for key in theirs)
     assert all(ours[key].dtype == theirs[key].dtype for key in theirs)
     assert getattr(faster.run.config, setting) == value
-    assert faster.run.model.compute_dtype == "float32"
+    assert faster.run.model.generator.compute_dtype == "float32"
 
 
 def test_a_run_keeps_its_choices_on_another_device(trained, monkeypatch):
@@ -47,3 +49,10 @@ def test_a_cpu_gets_bfloat16_only_where_it_gains(
     monkeypatch.setattr(runtime.Path, "read_text", lambda _: f"flags : {flags}\n")
     monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", one_dnn)
     assert runtime.device_choices(wide_layers)["precision"] == precision
+
+
+def test_a_bfloat16_model_takes_float32_measurements(trained):
+    run = trained("unrolled").run
+    model = csgan_tf.build_model(replace(run.config, precision="mixed_bfloat16"), run.operator)
+    y = run.measure(spots(2)[0])
+    np.testing.assert_array_equal(model(y), model.recover(tf.constant(y)).images)

@@ -70,7 +70,7 @@ def test_no_prior_is_missing_from_the_registry():
         return {each for child in kind.__subclasses__() for each in (child, *descendants(child))}
 
     ours = {kind for kind in descendants(Prior) if kind.__module__.startswith("csgan_tf.")}
-    assert ours == set(MODELS.values())
+    assert {kind for kind in ours if kind.learn is not Prior.learn} == set(MODELS.values())
 
 
 @every_case

@@ -59,6 +59,20 @@ def test_evaluate_never_scores_training_images_as_test_images(refusal, run_dir, 
     assert "trained on all of these" in line
 
 
+def test_a_runs_pixel_range_is_never_dropped_unasked(command, refusal, tmp_path):
+    images, run_dir = np.random.default_rng(0).integers(4096, size=(60, 6, 6)), tmp_path / "run"
+    for name in ("own", "other"):
+        np.save(tmp_path / f"{name}.npy", images.astype(np.uint16))
+    tiny = {"steps": 1, "stages": 0, "inner_steps": 0, "pixel_range": "0,4095"}
+    command("train", run_dir=run_dir, data=tmp_path / "own.npy", **tiny)
+    command("measure", run_dir=run_dir, output=tmp_path / "y.npy")
+    command("measure", run_dir=run_dir, data=tmp_path / "own.npy", output=tmp_path / "again.npy")
+    np.testing.assert_array_equal(np.load(tmp_path / "again.npy"), np.load(tmp_path / "y.npy"))
+    assert "--pixel_range=0,4095" in refusal(
+        "evaluate", run_dir=run_dir, data=tmp_path / "other.npy"
+    )
+
+
 def test_classify_writes_labels_then_probabilities(command, run_dir, y_file, test_split, tmp_path):
     command("classify", run_dir=run_dir, measurements=y_file, output=tmp_path / "classes.csv")
     header, *rows = csv.reader((tmp_path / "classes.csv").read_text().splitlines())
@@ -88,7 +102,7 @@ def test_a_baseline_needs_only_a_matrix_and_y(command, tmp_path):
 def test_tensorboard_gets_losses_scores_pictures_and_the_configuration(run_dir):
     tags = set(EventAccumulator(str(run_dir / "tensorboard")).Reload().Tags()["tensors"])
     scalars = {"train/loss", "validation/mse", "validation/psnr"}
-    assert scalars | {"reconstructions", "samples", "latents", "configuration"} <= tags
+    assert scalars | {"reconstructions", "latents", "configuration"} <= tags
 
 
 def test_a_flag_file_stands_for_its_flags(command, run_dir, train_flags, tmp_path, capsys):

@@ -7,7 +7,6 @@ from csgan_tf.workflows.reproduce.layout import Column, Experiment, Panel
 _DCGAN = Column("dcgan", "DCGAN", {"method": "dcgan"})
 _CSGAN = Column("csgan", "CSGAN", {"method": "csgan"})
 # The weight is that of the paper's text. Each budget replaces it with its own.
-# The paper's printed weight. A budget puts its own in its place.
 _CONTRASTIVE = Column(
     "contrastive", "CSGAN + contrastive", {"method": "csgan", "contrastive_weight": 100.0}
 )
