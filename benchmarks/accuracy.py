@@ -91,7 +91,11 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
     "faces_superresolution": (f"{FACES} --operator=superresolution --steps=3000", LINEAR),
     "natural": (NATURAL, SET_11),
     **{
-        f"natural_{precision}": (f"{NATURAL} {SHORTER} --precision={precision}", SET_11)
+        f"{name}_{precision}": (f"{data} {SHORTER} --precision={precision}", scores)
+        for name, data, scores in (
+            ("natural", NATURAL, SET_11),
+            ("faces", f"{FACES} --num_measurements=500", PLAIN),
+        )
         for precision in ("float32", "mixed_bfloat16")
     },
     "camera": (f"{NATURAL} --noise_std=0.04 {SHORT}", {}),
