@@ -16,8 +16,13 @@ def _scaled(gain: float) -> keras.initializers.Initializer:
     return keras.initializers.VarianceScaling(gain**2, distribution="untruncated_normal")
 
 
+def _silu(x: tf.Tensor) -> tf.Tensor:
+    """TensorFlow's own has a custom gradient, about which every load of an export would warn."""
+    return x * tf.sigmoid(x)
+
+
 def _dense(inputs: int, outputs: int, gain: float, silu: bool = False) -> keras.layers.Dense:
-    layer = keras.layers.Dense(outputs, "silu" if silu else None, kernel_initializer=_scaled(gain))
+    layer = keras.layers.Dense(outputs, _silu if silu else None, kernel_initializer=_scaled(gain))
     layer.build((None, inputs))
     return layer
 

@@ -105,6 +105,11 @@ def test_no_device_is_pinned_and_no_python_is_called(trained, method):
     assert not any("PyFunc" in node.op for node in nodes)
 
 
+def test_an_export_loads_without_warnings(default, caplog):
+    tf.saved_model.load(str(default.export))
+    assert "custom gradients" not in caplog.text
+
+
 def test_neither_critic_nor_optimizer_is_exported(trained, exports):
     networks = trained("csgan").run.model.networks()
     assert len(exports["csgan"].model.weights) <= len(
