@@ -211,7 +211,7 @@ _BLOCKS = {"batch_size": 18, "steps": 20_000}
 _LARGE_IMAGES = {"stages": 3, "batch_size": 8, "steps": 10_000}
 _GAN = {
     "prior_weight": 1.0,
-    "steps": 8000,
+    "steps": 16_000,
     "batch_size": 32,
     "learning_rate": 3e-3,
     "generator_updates": 1,
