@@ -15,6 +15,7 @@ from PIL import Image
 from timing import ROOT, run_command
 
 from csgan_tf.data.sources import DataSpec, open_split
+from csgan_tf.workflows.run_directory import write_json
 
 RIVALS = "--baselines=linear,mixture,tv"
 
@@ -110,10 +111,6 @@ def write_few_images(folder: Path) -> None:
         (folder / split).mkdir(exist_ok=True)
         for index, image in enumerate(np.rint(255 * images[..., 0]).astype(np.uint8)):
             Image.fromarray(image).save(folder / split / f"{index}.png")
-
-
-def write_json(path: Path, record: dict) -> None:
-    path.write_text(json.dumps(record, indent=1) + "\n")
 
 
 def run_cell(name: str) -> None:
