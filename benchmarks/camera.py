@@ -17,14 +17,14 @@ from absl import app, flags
 from PIL import Image
 from timing import print_header, print_row, run_command
 
-from csgan_tf.data.sources import open_split
+from csgan_tf.data.images.sources import open_split
+from csgan_tf.instrument.calibration import Calibration
 from csgan_tf.recovery.baselines.baseline import Baseline
 from csgan_tf.recovery.baselines.registry import BASELINES
-from csgan_tf.workflows import figures
-from csgan_tf.workflows.calibration import Calibration
-from csgan_tf.workflows.reconstruction import Reading, open_corrected
-from csgan_tf.workflows.run import Run
-from csgan_tf.workflows.training_data import data_spec, sample_images
+from csgan_tf.runs.run import Run
+from csgan_tf.runs.streaming import Reading, open_corrected
+from csgan_tf.workflows.evaluation import figures
+from csgan_tf.workflows.training.data import data_spec, sample_images
 
 SHARED = flags.DEFINE_string("shared", None, "Holds data/camera and data/natural.", required=True)
 RUN_DIR = flags.DEFINE_string("run_dir", None, "The `camera` cell of accuracy.py.", required=True)

@@ -13,7 +13,7 @@ import numpy as np
 from absl import app, flags
 from timing import ROOT, print_header, print_row, run_command
 
-from csgan_tf.data.sources import DataSpec, open_split
+from csgan_tf.data.images.sources import DataSpec, open_split
 from csgan_tf.recovery.baselines.registry import BASELINES
 from csgan_tf.sensing.matrix import MatrixOperator
 from csgan_tf.sensing.noise import simulate

@@ -10,8 +10,8 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from csgan_tf import atomic
-from csgan_tf.data import pixels
-from csgan_tf.data.sources import SAMPLE_PATH, DataSpec, open_split
+from csgan_tf.data.images import pixels
+from csgan_tf.data.images.sources import SAMPLE_PATH, DataSpec, open_split
 from csgan_tf.errors import InputError
 
 COUNT = 10_000

@@ -20,7 +20,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import csgan_tf
 from csgan_tf import runtime
 from csgan_tf.config import METHODS
-from csgan_tf.data.sources import DataSpec, open_split
+from csgan_tf.data.images.sources import DataSpec, open_split
 
 # Short, because training and latent searches both amplify differences in rounding.
 SETTINGS: dict[str, Any] = {

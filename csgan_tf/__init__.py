@@ -18,19 +18,19 @@ if TYPE_CHECKING:
     from csgan_tf.config import Config
     from csgan_tf.errors import InputError
     from csgan_tf.models.registry import build_model
+    from csgan_tf.runs.run import load
     from csgan_tf.sensing.registry import create_operator
-    from csgan_tf.workflows.evaluation import evaluate
-    from csgan_tf.workflows.run import load
-    from csgan_tf.workflows.training import train
+    from csgan_tf.workflows.evaluation.scoring import evaluate
+    from csgan_tf.workflows.training.loop import train
 
 _MODULES = {
     "Config": "config",
     "InputError": "errors",
     "build_model": "models.registry",
     "create_operator": "sensing.registry",
-    "evaluate": "workflows.evaluation",
-    "load": "workflows.run",
-    "train": "workflows.training",
+    "evaluate": "workflows.evaluation.scoring",
+    "load": "runs.run",
+    "train": "workflows.training.loop",
 }
 
 

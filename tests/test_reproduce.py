@@ -15,13 +15,13 @@ from csgan_tf.config import Config
 from csgan_tf.errors import InputError
 from csgan_tf.recovery.baselines.registry import BASELINES
 from csgan_tf.recovery.compressed_classifiers import COMPRESSED_CLASSIFIERS
+from csgan_tf.runs.directory import write_json
 from csgan_tf.workflows.reproduce import data_sets, driver
 from csgan_tf.workflows.reproduce.budgets import BUDGETS
 from csgan_tf.workflows.reproduce.data_sets import DATA_SETS, Source, assign, parse_data
 from csgan_tf.workflows.reproduce.experiments import EXPERIMENTS
 from csgan_tf.workflows.reproduce.plan import make_plan
 from csgan_tf.workflows.reproduce.runner import Runner
-from csgan_tf.workflows.run_directory import write_json
 
 
 def real(name, **changes):

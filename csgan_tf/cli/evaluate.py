@@ -20,7 +20,7 @@ COMMAND.flags.set_default("num_images", 1000)
 
 def _evaluate(values: flags.FlagValues) -> None:
     run = shared_flags.open_run(COMMAND)
-    from csgan_tf.workflows.evaluation import evaluate, format_table
+    from csgan_tf.workflows.evaluation.scoring import evaluate, format_table
 
     output = values.output or Path(values.run_dir, "evaluation")
     metrics = evaluate(run, values.baselines, output, **COMMAND.given(shared_flags.SCENE))

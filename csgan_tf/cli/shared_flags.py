@@ -21,8 +21,8 @@ from csgan_tf.config import (
 from csgan_tf.errors import InputError
 
 if TYPE_CHECKING:
+    from csgan_tf.runs.run import Run
     from csgan_tf.sensing.operator import Operator
-    from csgan_tf.workflows.run import Run
 
 SCENE = ("data", "split", "num_images", "noise_std", "snr_db", "pixel_range", "seed")
 _OPERATOR = ("operator", "num_measurements", "scale_factor", "pixel_order", "matrix_layout")
@@ -65,12 +65,12 @@ def add_run(command: Command, required: bool = True) -> None:
 
 def open_run(command: Command) -> "Run":
     """Imports TensorFlow, but only once the run is known to exist."""
-    from csgan_tf.workflows.run_directory import RunDirectory
+    from csgan_tf.runs.directory import RunDirectory
 
     values = command.flags
     RunDirectory(values.run_dir).description()
     runtime.import_quietly()
-    from csgan_tf.workflows.run import load
+    from csgan_tf.runs.run import load
 
     run = load(values.run_dir, **command.given(RECOVERY_SETTINGS))
     if values.operator is not None:
@@ -134,7 +134,7 @@ def reading(command: Command) -> dict[str, Any]:
 def check_output(command: Command) -> None:
     """Refuses an --output that another flag names as an input, or that the run depends on."""
     from csgan_tf.data import outputs
-    from csgan_tf.workflows.run_directory import RunDirectory
+    from csgan_tf.runs.directory import RunDirectory
 
     values = command.flags.flag_values_dict()
     output = values.pop("output")
@@ -150,7 +150,7 @@ def check_output(command: Command) -> None:
 def _open_operator(
     command: Command, image_shape: tuple[int, int, int] | None, pixel_order: str = "C"
 ) -> "Operator":
-    from csgan_tf.workflows.instrument import OperatorSpec
+    from csgan_tf.instrument.operators import OperatorSpec
 
     given: dict[str, Any] = {"pixel_order": pixel_order} | command.given(_OPERATOR)
     return OperatorSpec(image_shape=image_shape, seed=command.flags.operator_seed, **given).open()

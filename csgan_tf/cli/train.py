@@ -28,7 +28,7 @@ def _train(values: flags.FlagValues) -> None:
     if Config.create(**settings).method == "unrolled" and "tensorflow" not in sys.modules:
         runtime.favour_small_operations()
     runtime.import_quietly()
-    from csgan_tf.workflows.training import train
+    from csgan_tf.workflows.training.loop import train
 
     if result := train(values.run_dir, values.strategy, **settings):
         print(f"Validation MSE {result['validation_error']:.6f} at step {result['best_step']}.")

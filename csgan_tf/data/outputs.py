@@ -13,8 +13,8 @@ import numpy as np
 from PIL import Image
 
 from csgan_tf import atomic
-from csgan_tf.data import pixels
-from csgan_tf.data.arrays import split_spec
+from csgan_tf.data.arrays.files import split_spec
+from csgan_tf.data.images import pixels
 from csgan_tf.data.reading import shape_text
 from csgan_tf.errors import InputError
 

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import tensorflow as tf
 
-from csgan_tf.data.image_set import ImageSet
-from csgan_tf.data.measurements import Rows
+from csgan_tf.data.arrays.measurements import Rows
+from csgan_tf.data.images.image_set import ImageSet
 from csgan_tf.errors import InputError
 
 # Separate random streams, so that images and measurements of one seed are not paired.

@@ -11,13 +11,13 @@ import numpy as np
 from csgan_tf.data import outputs
 from csgan_tf.errors import InputError
 from csgan_tf.recovery.baselines.registry import BASELINES
+from csgan_tf.runs.run import Run
+from csgan_tf.runs.streaming import Reading, open_corrected
 from csgan_tf.sensing.noise import default_noise_std
 from csgan_tf.sensing.operator import Operator
+from csgan_tf.serving.recoverer import Arrays
 from csgan_tf.workflows import progress
-from csgan_tf.workflows.reconstruction import Reading, open_corrected
-from csgan_tf.workflows.recoverer import Arrays
-from csgan_tf.workflows.run import Run
-from csgan_tf.workflows.simulation import Scene, Simulation
+from csgan_tf.workflows.evaluation.simulation import Scene, Simulation
 
 logger = logging.getLogger(__name__)
 _CHUNK_PIXELS = 2**20

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
-from csgan_tf.data import stored
-from csgan_tf.data.arrays import open_array, read_array
+from csgan_tf.data.arrays import stored
+from csgan_tf.data.arrays.files import open_array, read_array
 from csgan_tf.errors import InputError
 
 seeded = settings(derandomize=True, max_examples=12, deadline=None, database=None)

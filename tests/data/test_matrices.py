@@ -4,7 +4,7 @@ import scipy.io
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from csgan_tf.data.matrices import read_matrix
+from csgan_tf.data.arrays.matrices import read_matrix
 from csgan_tf.errors import InputError
 from csgan_tf.sensing import limits
 from csgan_tf.sensing.matrix import MatrixOperator

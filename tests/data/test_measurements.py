@@ -3,8 +3,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from csgan_tf.data import stored
-from csgan_tf.data.measurements import open_measurements, rows_from_array
+from csgan_tf.data.arrays import stored
+from csgan_tf.data.arrays.measurements import open_measurements, rows_from_array
 from csgan_tf.errors import InputError
 
 Y = np.random.default_rng(0).normal(size=(7, 4)).astype(np.float32)

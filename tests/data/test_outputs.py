@@ -5,7 +5,7 @@ import pytest
 import scipy.io
 from PIL import Image
 
-from csgan_tf.data.arrays import read_array
+from csgan_tf.data.arrays.files import read_array
 from csgan_tf.data.outputs import check_output, write_classes, write_reconstructions, write_rows
 from csgan_tf.errors import InputError
 

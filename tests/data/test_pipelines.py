@@ -3,9 +3,9 @@ import pytest
 import tensorflow as tf
 from PIL import Image
 
-from csgan_tf.data.measurements import rows_from_array
+from csgan_tf.data.arrays.measurements import rows_from_array
+from csgan_tf.data.images.sources import DataSpec, open_split
 from csgan_tf.data.pipelines import image_batches, measurement_batches, plain_errors
-from csgan_tf.data.sources import DataSpec, open_split
 from csgan_tf.errors import InputError
 
 

@@ -9,8 +9,9 @@ import scipy.io
 import tifffile
 from PIL import Image
 
-from csgan_tf.data import image_set, stored
-from csgan_tf.data.sources import SAMPLE_PATH, DataSpec, open_split
+from csgan_tf.data.arrays import stored
+from csgan_tf.data.images import image_set
+from csgan_tf.data.images.sources import SAMPLE_PATH, DataSpec, open_split
 from csgan_tf.errors import InputError
 
 SPLITS = ("train", "validation", "test")

@@ -9,8 +9,8 @@ import pytest
 from tensorflow_datasets.core import constants
 from tensorflow_datasets.image_classification import mnist
 
-from csgan_tf.data import tfds_sets
-from csgan_tf.data.sources import DataSpec, open_split
+from csgan_tf.data.images import tfds_sets
+from csgan_tf.data.images.sources import DataSpec, open_split
 from csgan_tf.errors import InputError
 
 

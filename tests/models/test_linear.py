@@ -3,7 +3,7 @@ import pytest
 import tensorflow as tf
 
 import csgan_tf
-from csgan_tf.data.sources import DataSpec, open_split
+from csgan_tf.data.images.sources import DataSpec, open_split
 from csgan_tf.networks.linear import LinearEstimate
 from csgan_tf.recovery.observation import noise_profile
 from csgan_tf.sensing.matrix import MatrixOperator

@@ -5,7 +5,7 @@ import tensorflow as tf
 
 import csgan_tf
 from csgan_tf.config import METHODS
-from csgan_tf.data.sources import DataSpec, open_split
+from csgan_tf.data.images.sources import DataSpec, open_split
 from csgan_tf.models.optimizer import FusedAdam
 from csgan_tf.models.registry import MODELS
 from csgan_tf.networks.dcgan import Generator

@@ -3,8 +3,8 @@ import tensorflow as tf
 
 import csgan_tf
 from csgan_tf.recovery.latent_search import Adam, GradientDescent, descend, search
-from csgan_tf.workflows.endpoints import Endpoints
-from csgan_tf.workflows.recoverer import Recoverer
+from csgan_tf.serving.graph import Endpoints
+from csgan_tf.serving.recoverer import Recoverer
 
 RANDOM = np.random.default_rng(0)
 HIDDEN = RANDOM.normal(size=(4, 30)).astype(np.float32) / 2

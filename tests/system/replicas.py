@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from csgan_tf import InputError, runtime
 from csgan_tf.models.registry import MODELS
-from csgan_tf.workflows.training import train
+from csgan_tf.workflows.training.loop import train
 from tests.system.support import TIMEOUT
 
 METHODS = ("unrolled", "csgan")

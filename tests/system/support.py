@@ -13,7 +13,7 @@ from unittest import mock
 import numpy as np
 
 import csgan_tf
-from csgan_tf.workflows.run_directory import RunDirectory, read_arrays
+from csgan_tf.runs.directory import RunDirectory, read_arrays
 
 ROOT = Path(__file__).parents[2]
 TIMEOUT = 900
@@ -119,7 +119,7 @@ class Child:
 
     def __init__(self, log, function, *arguments):
         context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(["csgan_tf.workflows.training"])
+        context.set_forkserver_preload(["csgan_tf.workflows.training.loop"])
         self._log = log
         self._process = context.Process(target=_logged, args=(log, function, *arguments))
         self._process.start()

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 import csgan_tf
 from csgan_tf import runtime
-from csgan_tf.workflows.run_directory import read_arrays
+from csgan_tf.runs.directory import read_arrays
 from tests.system.support import checkpoint, spots
 
 

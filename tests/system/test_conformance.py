@@ -10,11 +10,11 @@ import pytest
 
 import csgan_tf
 from csgan_tf import config
+from csgan_tf.instrument.mosaic import cut
 from csgan_tf.models.prior import Prior
 from csgan_tf.models.registry import MODELS
+from csgan_tf.runs.directory import read_arrays
 from csgan_tf.sensing.registry import OPERATORS
-from csgan_tf.workflows.mosaic import cut
-from csgan_tf.workflows.run_directory import read_arrays
 from tests.system.support import BARE, HALFWAY, TIMEOUT, assert_same_weights, checkpoint, spots
 
 BATCH_SIZES = (1, 7, 1000)

@@ -14,8 +14,8 @@ import csgan_tf
 from csgan_tf import InputError
 from csgan_tf.cli import train as train_command
 from csgan_tf.models.vae import Vae
-from csgan_tf.workflows.run_directory import FORMAT_VERSION, RunDirectory, read_arrays, write_arrays
-from csgan_tf.workflows.stepping import deferred_signals
+from csgan_tf.runs.directory import FORMAT_VERSION, RunDirectory, read_arrays, write_arrays
+from csgan_tf.workflows.training.stepping import deferred_signals
 from tests.system import programs
 from tests.system.support import (
     HALFWAY,

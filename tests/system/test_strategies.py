@@ -12,8 +12,8 @@ import pytest
 
 import csgan_tf
 from csgan_tf import InputError
-from csgan_tf.workflows.run_directory import read_arrays
-from csgan_tf.workflows.training_data import TrainingData
+from csgan_tf.runs.directory import read_arrays
+from csgan_tf.workflows.training.data import TrainingData
 from tests.system import replicas
 from tests.system.support import ROOT, STEPS, Child, assert_same_weights, checkpoint
 

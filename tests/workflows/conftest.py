@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import csgan_tf
-from csgan_tf.data.sources import DataSpec, open_split
+from csgan_tf.data.images.sources import DataSpec, open_split
 
 SMALL = {"data": "sample", "image_shape": "14,14,1", "num_measurements": 40}
 

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 import csgan_tf
 from csgan_tf.errors import InputError
-from csgan_tf.workflows.training_data import TrainingData
+from csgan_tf.workflows.training.data import TrainingData
 
 
 def smooth_picture(seed, shape):

@@ -6,7 +6,7 @@ import pytest
 
 import csgan_tf
 from csgan_tf.errors import InputError
-from csgan_tf.workflows.training_data import TrainingData
+from csgan_tf.workflows.training.data import TrainingData
 
 
 def error(estimate, digits):

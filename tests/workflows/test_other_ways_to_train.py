@@ -6,10 +6,10 @@ import tensorflow as tf
 from PIL import Image
 
 import csgan_tf
-from csgan_tf.data.sources import DataSpec, open_split
+from csgan_tf.data.images.sources import DataSpec, open_split
 from csgan_tf.models.classifier import LatentClassifier
 from csgan_tf.models.randomness import Draws
-from csgan_tf.workflows.training_data import TrainingData
+from csgan_tf.workflows.training.data import TrainingData
 
 TINY_GAN = {"method": "csgan", "width": 2, "inner_steps": 2, "search_steps": 3, "restarts": 1}
 

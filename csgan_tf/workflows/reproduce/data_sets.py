@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from csgan_tf.data.pixels import Shape
-from csgan_tf.data.sources import DataSpec, open_split
+from csgan_tf.data.images.pixels import Shape
+from csgan_tf.data.images.sources import DataSpec, open_split
 from csgan_tf.errors import InputError
 
 

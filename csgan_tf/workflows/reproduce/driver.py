@@ -8,6 +8,7 @@ from pathlib import Path
 
 from csgan_tf import atomic
 from csgan_tf.errors import InputError
+from csgan_tf.runs.directory import write_json
 from csgan_tf.workflows.reproduce import data_sets
 from csgan_tf.workflows.reproduce.budgets import BUDGETS
 from csgan_tf.workflows.reproduce.experiments import EXPERIMENTS
@@ -17,7 +18,6 @@ from csgan_tf.workflows.reproduce.plots import plot
 from csgan_tf.workflows.reproduce.results import Results, collect
 from csgan_tf.workflows.reproduce.runner import Runner
 from csgan_tf.workflows.reproduce.store import Store
-from csgan_tf.workflows.run_directory import write_json
 
 logger = logging.getLogger(__name__)
 

@@ -10,11 +10,11 @@ from matplotlib.figure import Figure
 from matplotlib.image import imread
 
 from csgan_tf import atomic
-from csgan_tf.workflows import figures
+from csgan_tf.runs.directory import read_arrays
+from csgan_tf.workflows.evaluation import figures
 from csgan_tf.workflows.reproduce.plan import Plan
 from csgan_tf.workflows.reproduce.results import QUANTITY_TITLES, Results, by_column
 from csgan_tf.workflows.reproduce.store import Store
-from csgan_tf.workflows.run_directory import read_arrays
 
 # That of `figures.save`, so that a picture keeps its pixels under the title.
 _DPI = 110

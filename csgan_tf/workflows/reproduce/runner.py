@@ -9,15 +9,15 @@ import tensorflow as tf
 
 from csgan_tf import atomic
 from csgan_tf.models.vae import Vae
+from csgan_tf.runs.directory import write_arrays, write_json
+from csgan_tf.runs.run import Run, load
 from csgan_tf.sensing.registry import create_operator
-from csgan_tf.workflows import figures
-from csgan_tf.workflows.evaluation import evaluate
+from csgan_tf.workflows.evaluation import figures
+from csgan_tf.workflows.evaluation.scoring import evaluate
+from csgan_tf.workflows.evaluation.simulation import Scene, Simulation
 from csgan_tf.workflows.reproduce.plan import Cell
 from csgan_tf.workflows.reproduce.store import Store
-from csgan_tf.workflows.run import Run, load
-from csgan_tf.workflows.run_directory import write_arrays, write_json
-from csgan_tf.workflows.simulation import Scene, Simulation
-from csgan_tf.workflows.training import train
+from csgan_tf.workflows.training.loop import train
 
 _EXAMPLES = 8
 

@@ -1,0 +1,24 @@
+"""The one size in which long arrays are worked through, so that memory stays flat."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+CHUNK_VALUES = 2**21  # 8 MB of float32
+
+
+def rows_per_chunk(row_shape: Sequence[int]) -> int:
+    return max(1, CHUNK_VALUES // max(1, math.prod(row_shape)))
+
+
+def index_chunks(count: int, row_shape: Sequence[int]) -> Iterator[np.ndarray]:
+    """The indices of `count` rows of this shape, a chunk at a time."""
+    size = rows_per_chunk(row_shape)
+    return (np.arange(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def in_chunks(rows: np.ndarray, row_shape: Sequence[int] | None = None) -> list[np.ndarray]:
+    """Views of `rows`. `row_shape` is what a row will become, where that is larger than it is."""
+    size = rows_per_chunk(row_shape or rows.shape[1:])
+    return [rows[start : start + size] for start in range(0, len(rows), size)]

@@ -1,0 +1,177 @@
+"""A folder or zip of image files, or one image file, as a source."""
+
+import collections
+import functools
+import os
+import re
+import threading
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from csgan_tf.data.images import pixels
+from csgan_tf.data.images.decoding import IMAGE_SUFFIXES
+from csgan_tf.data.images.pictures import EncodedPictures, Source, file_digest
+from csgan_tf.data.images.splits import split_named
+from csgan_tf.data.reading import notice, reading
+from csgan_tf.errors import InputError
+
+# Pictures in these formats are left out aloud. Other files are strays.
+_OTHER_IMAGE_SUFFIXES = (".gif", ".webp", ".heic", ".avif", ".jp2", ".dcm", ".exr")
+
+
+class _File(NamedTuple):
+    path: str  # On disk, or within the archive.
+    folders: tuple[str, ...]  # From the source down.
+    archive: zipfile.ZipFile | None = None
+
+
+def open_image_files(path: Path, pixel_range: pixels.Range | None) -> Source:
+    with reading(path):
+        files = _list_images(path)
+        digests = _digests(files)
+    lock = threading.Lock()
+
+    def fetch(index: int) -> tuple[str, bytes]:
+        name, _, archive = files[index]
+        label = f"{archive.filename}/{name}" if archive else name
+        with reading(f"the image {label}", "Remove it or save it again."):
+            if archive is None:
+                return label, Path(name).read_bytes()
+            with lock:
+                return label, archive.read(name)
+
+    splits = _splits(path, files)
+    pictures = EncodedPictures(str(path), fetch, digests, pixel_range)
+    return Source(pictures, splits, *_classes(path, files, splits))
+
+
+def _natural(text: str) -> tuple[str, str]:
+    """A sort key that puts 2.png before 10.png."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text.lower()), text
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
+
+
+def _list_images(path: Path) -> list[_File]:
+    if path.is_dir():
+        found = list(_walk(path, (), ()))
+    else:
+        found = (
+            list(_members(path, ())) if path.suffix.lower() == ".zip" else [_File(str(path), ())]
+        )
+    files = [file for file in found if file.path.lower().endswith(IMAGE_SUFFIXES)]
+    if not files:
+        hint = f", such as {found[0].path} if that holds them" if found else ""
+        raise InputError(
+            f"{path} holds no PNG, JPEG, TIFF, BMP or PPM images. "
+            f"Give --data a folder of images, a zip or an array file{hint}."
+        )
+    if others := [file.path for file in found if file.path.lower().endswith(_OTHER_IMAGE_SUFFIXES)]:
+        notice(
+            f"Left out {len(others)} pictures such as {others[0]}. Save them as PNG to use them.",
+            leaves_out=True,
+        )
+    return sorted(
+        files, key=lambda file: (*map(_natural, file.folders), ("",), _natural(file.path))
+    )
+
+
+def _walk(folder: Path, folders: tuple[str, ...], above: tuple[Path, ...]) -> Iterator[_File]:
+    real = folder.resolve()
+    if real in above:  # A link back up the tree.
+        return
+    with os.scandir(folder) as listing:
+        entries = {entry.name: entry.is_dir() for entry in listing if not _is_hidden(entry.name)}
+    for name, is_folder in entries.items():
+        if is_folder:
+            yield from _walk(folder / name, (*folders, name), (*above, real))
+        # A zip that lies beside its own unpacked folder would give every picture twice.
+        elif name.lower().endswith(".zip") and split_named(name) and name[:-4] not in entries:
+            yield from _members(folder / name, (*folders, name))
+        else:
+            yield _File(f"{folder}/{name}", folders)
+
+
+def _members(path: Path, folders: tuple[str, ...]) -> Iterator[_File]:
+    with reading(path):
+        archive = zipfile.ZipFile(path)
+    for name in archive.namelist():
+        parts = [part for part in name.replace("\\", "/").split("/") if part != "."]
+        if parts[-1] and not any(map(_is_hidden, parts)):
+            yield _File(name, (*folders, *parts[:-1]), archive)
+
+
+def _digests(files: list[_File]) -> np.ndarray:
+    loose = tuple(file.path for file in files if file.archive is None)
+    states = (Path(name).stat() for name in loose)
+    stamp = hash(tuple(hash((s.st_ino, s.st_size, s.st_ctime_ns)) for s in states))
+    on_disk = iter(_loose_digests(loose, stamp))
+
+    def digest(file: _File) -> int:
+        if file.archive is None:
+            return next(on_disk)
+        member = file.archive.getinfo(file.path)
+        return file_digest(member.file_size, member.CRC)
+
+    return np.fromiter(map(digest, files), np.uint64)
+
+
+@functools.lru_cache(maxsize=2)
+def _loose_digests(names: tuple[str, ...], stamp: int) -> np.ndarray:
+    """Cached so that opening three splits reads the files once. `stamp` changes when they do."""
+    contents = (Path(name).read_bytes() for name in names)
+    return np.fromiter((file_digest(len(data), zlib.crc32(data)) for data in contents), np.uint64)
+
+
+def _splits(path: Path, files: list[_File]) -> dict[str, np.ndarray]:
+    own = split_named(path.absolute().name)
+    members = collections.defaultdict(list)
+    for index, file in enumerate(files):
+        members[next(filter(None, map(split_named, file.folders)), own)].append(index)
+    if loose := members.pop(None, None):
+        if "train" in members:
+            notice(
+                f"{path}: {len(loose)} images outside the split folders are in no split.",
+                leaves_out=True,
+            )
+        elif members:
+            members["train"] = loose
+    return {name: np.array(indices) for name, indices in members.items() if name}
+
+
+def _classes(
+    path: Path, files: list[_File], splits: dict[str, np.ndarray]
+) -> tuple[np.ndarray | None, tuple[str, ...]]:
+    """A picture's class is its first folder that is neither a split nor common to all."""
+    used = np.concatenate(list(splits.values())) if splits else np.arange(len(files))
+    trails = {
+        index: tuple(name for name in files[index].folders if not split_named(name))
+        for index in used.tolist()
+    }
+    distinct = set(trails.values())
+    depth = 0
+    while len({trail[depth : depth + 1] for trail in distinct}) == 1 and all(
+        len(trail) > depth for trail in distinct
+    ):
+        depth += 1
+    classes = {index: "".join(trail[depth : depth + 1]) for index, trail in trails.items()}
+    # Folders that differ only between the splits are not classes.
+    if len({classes[index] for index in splits.get("train", used).tolist()}) < 2:
+        return None, ()
+    names = sorted(set(classes.values()), key=_natural)
+    if "" in names:
+        notice(
+            f"{path}: some images are outside the sub-folders, so those are not read as classes.",
+            leaves_out=True,
+        )
+        return None, ()
+    numbers = {name: number for number, name in enumerate(names)}
+    labels = [numbers.get(classes.get(index, ""), -1) for index in range(len(files))]
+    return np.array(labels, np.int32), tuple(names)

@@ -1,0 +1,105 @@
+"""The pictures of a source as they are stored, before any split or resize."""
+
+import abc
+import dataclasses
+import functools
+import hashlib
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from csgan_tf.chunks import index_chunks
+from csgan_tf.data.images import pixels
+from csgan_tf.data.images.decoding import decode
+
+
+class Pictures(abc.ABC):
+    """`shape` is known only where all pictures share it."""
+
+    label: str
+    count: int
+    shape: pixels.Shape | None = None
+
+    @abc.abstractmethod
+    def load(self, index: int) -> np.ndarray:
+        """One picture, `[h, w, c]`."""
+
+    @abc.abstractmethod
+    def digests(self) -> np.ndarray:
+        """A uint64 hash of each picture's content."""
+
+
+class ArrayPictures(Pictures):
+    """Pictures of one shape. `take(indices)` gives `[k, h, w, c]`."""
+
+    shape: pixels.Shape
+
+    def __init__(self, label: str, count: int, take: Callable[[np.ndarray], np.ndarray]) -> None:
+        self.label, self.count, self._take = label, count, take
+        height, width, channels = self.load(0).shape
+        self.shape = (height, width, channels)
+
+    def load(self, index: int) -> np.ndarray:
+        return self._take(np.array([index]))[0]
+
+    def load_many(self, indices: np.ndarray) -> np.ndarray:
+        return self._take(indices)
+
+    def digests(self) -> np.ndarray:
+        return self._digests
+
+    @functools.cached_property
+    def _digests(self) -> np.ndarray:
+        hashes = bytearray()
+        for indices in index_chunks(self.count, self.shape):
+            # At 16 bits, a picture has one hash whichever type and range it was saved in.
+            levels = pixels.from_unit(pixels.to_unit(self._take(indices)), np.dtype("<u2"))
+            for picture in levels:
+                hashes += hashlib.sha256(picture.tobytes()).digest()[:8]
+        return np.frombuffer(hashes, "<u8")
+
+
+class EncodedPictures(Pictures):
+    """Image files, decoded on demand. `fetch(index)` gives a file's path and bytes."""
+
+    def __init__(
+        self,
+        label: str,
+        fetch: Callable[[int], tuple[str, bytes]],
+        digests: np.ndarray,
+        pixel_range: pixels.Range | None = None,
+    ) -> None:
+        self.label, self.count = label, len(digests)
+        self._fetch, self._digests, self._pixel_range = fetch, digests, pixel_range
+
+    def load(self, index: int) -> np.ndarray:
+        path, data = self._fetch(index)
+        return decode(data, path, self._pixel_range)
+
+    def digests(self) -> np.ndarray:
+        return self._digests
+
+
+def file_digest(size: int, crc32: int) -> int:
+    """A zip's directory lists both, so its members are hashed without being read."""
+    return (size % 2**32) << 32 | crc32
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """Pictures with their labels (-1 for none), and the indices of each split that is named.
+
+    `spare` is the part of `train` that is held out for validation by custom, as in MNIST.
+    """
+
+    pictures: Pictures
+    splits: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    labels: np.ndarray | None = None
+    class_names: tuple[str, ...] = ()
+    spare: np.ndarray | None = None
+
+
+def number_classes(values: Sequence[object] | np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Labels 0..K-1 and the names of the K classes, in the sorted order of `values`."""
+    classes, labels = np.unique(np.asarray(values), return_inverse=True)
+    return labels.astype(np.int32), tuple(str(name) for name in classes)

@@ -1,0 +1,108 @@
+"""A TensorFlow Datasets image set as a source."""
+
+import contextlib
+import functools
+import struct
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+from csgan_tf.data.images.pictures import EncodedPictures, Source, file_digest
+from csgan_tf.data.images.splits import split_named
+from csgan_tf.data.reading import notice, reading
+from csgan_tf.errors import InputError
+
+# Seconds to connect, and to wait for the next bytes.
+_TIMEOUT = (4, 20)
+
+
+def open_tfds(name: str) -> Source:
+    """Indexes the prepared records, because TFDS's own reader has no random access to them."""
+    import tensorflow as tf
+    import tensorflow_datasets as tfds
+
+    try:
+        builder = tfds.builder(name)
+    except (tfds.core.DatasetNotFoundError, ValueError) as error:
+        raise InputError(
+            f"{name} is not a file, a folder or the name of a TFDS data set. "
+            "Check the path given to --data, or try --data=sample."
+        ) from error
+    image_key = _feature(builder, tfds.features.Image, "image")
+    label_key = _feature(builder, tfds.features.ClassLabel, "label")
+    if image_key is None:
+        raise InputError(f"The TFDS set {name} has no images. Give --data an image set.")
+    if not builder.is_prepared():
+        _prepare(builder)
+
+    def features(record: bytes) -> Any:
+        return tf.train.Example.FromString(record).features.feature
+
+    places: list[tuple[Path, int, int]] = []
+    digests, labels, splits = [], [], {}
+    with reading(builder.data_dir, "Delete that folder, so that it is prepared again as TFRecord."):
+        for split, info in builder.info.splits.items():
+            start = len(places)
+            for path in map(Path, info.filepaths):
+                for offset, record in _records(path):
+                    example = features(record)
+                    image = example[image_key].bytes_list.value[0]
+                    places.append((path, offset, len(record)))
+                    digests.append(file_digest(len(image), zlib.crc32(image)))
+                    labels.append(example[label_key].int64_list.value[0] if label_key else -1)
+            if known := split_named(str(split)):
+                splits[known] = np.arange(start, len(places))
+
+    def fetch(index: int) -> tuple[str, bytes]:
+        path, offset, size = places[index]
+        with reading(path), path.open("rb") as file:
+            file.seek(offset)
+            return f"{index} of {name}", features(file.read(size))[image_key].bytes_list.value[0]
+
+    pictures = EncodedPictures(name, fetch, np.array(digests, np.uint64))
+    if label_key is None:
+        return Source(pictures, splits)
+    class_names = tuple(builder.info.features[label_key].names)
+    return Source(pictures, splits, np.array(labels, np.int32), class_names)
+
+
+def _feature(builder: Any, kind: type, usual: str) -> str | None:
+    """The name of a feature of this kind, the usual one where there are several."""
+    features = builder.info.features
+    named = features.items() if hasattr(features, "items") else ()
+    keys = [key for key, feature in named if isinstance(feature, kind)]
+    return usual if usual in keys else next(iter(keys), None)
+
+
+def _prepare(builder: Any) -> None:
+    notice(f"Downloading and preparing {builder.name} in {builder.data_dir}.")
+    fix = (
+        "Check the network, or set TFDS_DATA_DIR to a prepared copy, or give --data a folder of "
+        "its images or IDX files. --data=sample needs no download."
+    )
+    with reading(f"the TFDS set {builder.name}, as its download failed", fix), _impatient():
+        builder.download_and_prepare()
+
+
+@contextlib.contextmanager
+def _impatient() -> Iterator[None]:
+    """Left alone, TFDS retries for minutes and waits on a silent host for ever."""
+    import requests
+    from tensorflow_datasets.core.download import downloader
+
+    get = functools.partialmethod(requests.Session.get, timeout=_TIMEOUT)
+    with mock.patch.object(downloader, "MAX_RETRIES", 1), mock.patch("requests.Session.get", get):
+        yield
+
+
+def _records(path: Path) -> Iterator[tuple[int, bytes]]:
+    """The offset and bytes of each TFRecord: a length, its checksum, the data, its checksum."""
+    with path.open("rb") as file:
+        while header := file.read(12):
+            size, _ = struct.unpack("<QI", header)
+            yield file.tell(), file.read(size)
+            file.read(4)

@@ -1,0 +1,1 @@
+"""Recovery as one graph, and its export."""

@@ -1,0 +1,1 @@
+"""Simulated measurements, scores and pictures."""

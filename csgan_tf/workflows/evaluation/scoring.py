@@ -1,0 +1,225 @@
+"""A run's error beside the baselines', on the same A, y and images."""
+
+import dataclasses
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from csgan_tf.data.images.sources import ImageSet, open_split
+from csgan_tf.errors import InputError
+from csgan_tf.models.randomness import Draws
+from csgan_tf.models.vae import Vae
+from csgan_tf.recovery.baselines.baseline import Baseline
+from csgan_tf.recovery.baselines.registry import BASELINES
+from csgan_tf.recovery.compressed_classifiers import COMPRESSED_CLASSIFIERS
+from csgan_tf.runs.directory import write_json
+from csgan_tf.runs.run import Run
+from csgan_tf.sensing.blocks import to_pictures
+from csgan_tf.sensing.noise import simulate
+from csgan_tf.serving.recoverer import Arrays
+from csgan_tf.workflows import progress
+from csgan_tf.workflows.evaluation import figures
+from csgan_tf.workflows.evaluation.simulation import Scene, Simulation
+from csgan_tf.workflows.training.data import data_spec, sample_images
+from csgan_tf.workflows.training.validation import psnr
+
+logger = logging.getLogger(__name__)
+
+Metrics = dict[str, Any]
+_TUNING_PIXELS = 40_000
+_LEAST_TUNING_IMAGES = 8
+_FITTING_IMAGES = 50_000
+_KEPT_FOR_PICTURE = 12
+
+
+@dataclasses.dataclass
+class _Tally:
+    """One method's errors so far, and its first images."""
+
+    mse: list[float] = dataclasses.field(default_factory=list)
+    ssim: list[float] = dataclasses.field(default_factory=list)
+    shown: list[np.ndarray] = dataclasses.field(default_factory=list)
+
+    def add(self, estimates: np.ndarray, originals: np.ndarray) -> None:
+        estimates = estimates[:, : originals.shape[1], : originals.shape[2]]
+        window = min(11, *originals.shape[1:3])
+        self.mse += np.square(estimates - originals).mean(axis=(1, 2, 3)).tolist()
+        self.ssim += tf.image.ssim(estimates, originals, 1.0, window).numpy().tolist()
+        self.shown += list(estimates[: _KEPT_FOR_PICTURE - len(self.shown)].copy())
+
+    def summary(self) -> dict[str, float]:
+        mse = np.array(self.mse)
+        scores = {"mse": mse, "psnr": psnr(mse), "ssim": np.array(self.ssim)}
+        return {name: float(np.mean(values)) for name, values in scores.items()}
+
+
+def evaluate(
+    run: Run, baselines: Sequence[str] = (), output: str | Path | None = None, **scene: Any
+) -> Metrics:
+    """Scores each of the run's recoveries and each baseline. `scene` holds `Scene`'s fields.
+
+    The baselines are told the noise level and the run is not. With `output`, that folder gets
+    metrics.json, reconstructions.png and, for labelled data, latents.png.
+    """
+    known = [*BASELINES, *COMPRESSED_CLASSIFIERS]
+    if unknown := [name for name in baselines if name not in known]:
+        raise InputError(f"There is no baseline {unknown[0]}; use any of {', '.join(known)}.")
+    if output is not None and Path(output).is_file():
+        raise InputError(f"--output={output} is a file. Give a folder.")
+    simulation = Simulation(run, Scene(**scene), unseen_only=True)
+    images = simulation.images
+    labels = _labels_of_run(run, images)
+    solvers = {name: _tuned(name, simulation) for name in baselines if name in BASELINES}
+    classifiers = _classifiers(simulation, baselines) if labels is not None else {}
+
+    tallies: dict[str, _Tally] = {}
+    predictions: dict[str, list[np.ndarray]] = {name: [] for name in classifiers}
+    originals: list[np.ndarray] = []
+    latents = []
+    with progress.bar("Evaluating", len(images)) as bar:
+        for chunk, y in simulation.chunks(run.recoverer().chunk_rows):
+            result, estimates = _recoveries(run, y)
+            for name, solver in solvers.items():
+                estimates[name] = _solve(solver, y, simulation.noise_std)
+            for name, estimate in estimates.items():
+                tallies.setdefault(name, _Tally()).add(estimate, chunk)
+            for name, classify in classifiers.items():
+                predictions[name].append(classify(y, result))
+            originals += list(chunk[: _KEPT_FOR_PICTURE - len(originals)].copy())
+            latents.append(result["latents"])
+            bar.update(len(chunk))
+
+    metrics: Metrics = {
+        "method": run.config.method,
+        "split": simulation.split,
+        "num_images": len(images),
+        "num_measurements": run.operator.num_measurements,
+        "noise_std": simulation.noise_std,
+        "reconstruction": {name: tally.summary() for name, tally in tallies.items()},
+        "accuracy": {
+            name: float(np.mean(np.concatenate(guesses) == labels))
+            for name, guesses in predictions.items()
+        },
+        "baseline_settings": {name: solver.settings for name, solver in solvers.items()},
+    }
+    if isinstance(run.model, Vae) and not run.config.blocks:
+        metrics["elbo"] = _mean_elbo(run.model, simulation)
+    if output is not None:
+        rows = {"original": originals} | {
+            _title(name): each.shown for name, each in tallies.items()
+        }
+        write_json(Path(output, "metrics.json"), metrics)
+        figures.comparison(Path(output, "reconstructions.png"), rows)
+        if images.labels is not None and not run.config.blocks:
+            points = np.concatenate(latents)
+            figures.latent_space(
+                Path(output, "latents.png"), points, images.labels, images.class_names
+            )
+    return metrics
+
+
+def format_table(metrics: Metrics) -> str:
+    lines = [
+        f"{metrics['method']}, m = {metrics['num_measurements']}, "
+        f"noise {metrics['noise_std']:.3g}, {metrics['num_images']} images "
+        f"of split {metrics['split']}",
+        f"{'':16}{'MSE':>10}{'PSNR':>8}{'SSIM':>8}",
+    ]
+    for name, row in metrics["reconstruction"].items():
+        lines.append(f"{_title(name):16}{row['mse']:10.6f}{row['psnr']:8.2f}{row['ssim']:8.3f}")
+    lines += [f"accuracy, {name}: {value:.2%}" for name, value in metrics["accuracy"].items()]
+    if "elbo" in metrics:
+        lines.append(f"ELBO: {metrics['elbo']:.1f} nats")
+    return "\n".join(lines)
+
+
+def _title(name: str) -> str:
+    return "G(z)" if name == "latent" else name
+
+
+def _recoveries(run: Run, y: np.ndarray) -> tuple[Arrays, Arrays]:
+    """The default recovery's whole result, and each recovery's images."""
+    results = {}
+    for name in run.model.recoveries:
+        if name != "latent":
+            recoverer = run.recoverer(name, repeatable=False)
+            results[name] = recoverer.pictures(y) if run.config.blocks else recoverer.rows(y)
+    default = results[run.model.recoveries[0]]
+    estimates = {name: result["images"] for name, result in results.items()}
+    return default, {"latent": default["generated"], **estimates}
+
+
+def _solve(solver: Baseline, y: np.ndarray, noise_std: float) -> np.ndarray:
+    images = solver.reconstruct(y.reshape(-1, y.shape[-1]), noise_std)
+    return images if y.ndim == 2 else to_pictures(tf.constant(images), *y.shape[1:3]).numpy()
+
+
+def _training_split(simulation: Simulation, split: str) -> ImageSet:
+    """Baselines learn from the run's data or, if it has none, from the rest of the scene's."""
+    config = simulation.run.config
+    if config.data is None:
+        if simulation.split != "test":
+            raise InputError("The baselines need images apart from these. Use --split=test.")
+        config = dataclasses.replace(config, data=simulation.scene.data)
+    return open_split(data_spec(config), split)
+
+
+def _tuned(name: str, simulation: Simulation) -> Baseline:
+    logger.info("Tuning %s on validation images.", name)
+    run, noise_std = simulation.run, simulation.noise_std
+    solver = BASELINES[name](run.operator)
+    if solver.needs_training:
+        solver.fit(sample_images(_training_split(simulation, "train"), run.config, _FITTING_IMAGES))
+    count = max(_LEAST_TUNING_IMAGES, _TUNING_PIXELS // int(np.prod(run.operator.image_shape)))
+    count *= 10 if solver.needs_training else 1  # Those that learn solve in closed form.
+    images = sample_images(_training_split(simulation, "validation"), run.config, count)
+    solver.tune(images, simulate(run.operator, images, noise_std, run.config.seed + 1), noise_std)
+    return solver
+
+
+def _labels_of_run(run: Run, images: ImageSet) -> np.ndarray | None:
+    """The images' labels, numbered as in training. A class that the run lacks gets -1."""
+    if images.labels is None or run.config.blocks:
+        return None
+    return _renumbered(images, run.class_names or images.class_names)
+
+
+def _renumbered(images: ImageSet, class_names: Sequence[str]) -> np.ndarray:
+    numbers = {name: number for number, name in enumerate(class_names)}
+    return np.array([numbers.get(name, -1) for name in images.class_names])[images.labels]
+
+
+def _classifiers(
+    simulation: Simulation, baselines: Sequence[str]
+) -> dict[str, Callable[[np.ndarray, Arrays], np.ndarray]]:
+    """Functions from y and its recovery to class numbers."""
+    run = simulation.run
+
+    def of_run(kind: str) -> Callable[[np.ndarray, Arrays], np.ndarray]:
+        return lambda _, result: run.recoverer().probabilities(result, kind).argmax(axis=1)
+
+    def baseline(name: str) -> Callable[[np.ndarray, Arrays], np.ndarray]:
+        logger.info("Training %s.", name)
+        images = _training_split(simulation, "train")
+        if images.labels is None:
+            raise InputError(f"The baseline {name} needs labelled training data. Leave it out.")
+        images = images.subset(np.arange(len(images))[:_FITTING_IMAGES])
+        y = np.concatenate([y for _, y in simulation.measure(images, simulation.noise_std)])
+        labels = _renumbered(images, run.class_names or simulation.images.class_names)
+        estimator = COMPRESSED_CLASSIFIERS[name]().fit(run.operator.whiten(y).numpy(), labels)
+        return lambda y, _: estimator.predict(run.operator.whiten(y).numpy())
+
+    chosen = {name: baseline(name) for name in baselines if name in COMPRESSED_CLASSIFIERS}
+    return {kind: of_run(kind) for kind in run.classifiers} | chosen
+
+
+def _mean_elbo(model: Vae, simulation: Simulation) -> float:
+    bounds = [
+        model.sampled_elbo(tf.constant(images), Draws(simulation.scene.seed, tf.constant(index)))
+        for index, (images, _) in enumerate(simulation.chunks())
+    ]
+    return float(np.concatenate(bounds).mean())

@@ -1,0 +1,47 @@
+"""Training the paper's classifiers on a finished prior."""
+
+import keras
+import numpy as np
+
+from csgan_tf.data.images.sources import ImageSet
+from csgan_tf.models.classifier import LatentClassifier
+from csgan_tf.models.registry import constructing
+from csgan_tf.sensing.noise import simulate
+from csgan_tf.serving.recoverer import Recoverer
+from csgan_tf.workflows import progress
+from csgan_tf.workflows.training.data import TrainingData
+from csgan_tf.workflows.training.monitoring import Monitor
+
+
+def train_latent_classifier(
+    data: TrainingData, recoverer: Recoverer, monitor: Monitor
+) -> LatentClassifier:
+    """Every latent comes from the test-time search, which never sees a label."""
+    config, images = data.config, data.images
+    assert images is not None and images.labels is not None
+    chosen = np.random.default_rng(config.seed).permutation(len(images))[
+        : config.classifier_examples
+    ]
+    latents, labels = _find_latents(images.subset(chosen), recoverer), images.labels[chosen]
+    # The last tenth picks LeNet's best epoch; the run's validation data may have no labels.
+    held = max(1, len(labels) // 10)
+    kept = max(1, len(labels) - held)
+    with constructing(config.seed):
+        classifier = LatentClassifier(latents[:kept], labels[:kept], len(images.class_names))
+    report = keras.callbacks.LambdaCallback(
+        on_epoch_end=lambda epoch, logs: monitor.write_scalars("classifier", logs, epoch)
+    )
+    classifier.fit((latents[-held:], labels[-held:]), [report])
+    return classifier
+
+
+def _find_latents(images: ImageSet, recoverer: Recoverer) -> np.ndarray:
+    model, size = recoverer.endpoints.model, recoverer.chunk_rows
+
+    def latents(start: int) -> np.ndarray:
+        chunk = images.read(np.arange(start, min(start + size, len(images))))
+        y = simulate(model.operator, chunk, model.noise_std, model.config.seed + 2, start)
+        return recoverer.rows(y)["latents"]
+
+    chunks = map(latents, range(0, len(images), size))
+    return np.concatenate(list(progress.counted("Finding latents", len(images), chunks)))

@@ -1,0 +1,189 @@
+"""The one training loop. The same call again resumes it, to the same weights."""
+
+import contextlib
+import dataclasses
+import logging
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from csgan_tf import runtime
+from csgan_tf.data.pipelines import plain_errors
+from csgan_tf.errors import InputError
+from csgan_tf.models.registry import build_model
+from csgan_tf.models.state import get_state, set_state
+from csgan_tf.runs.directory import RunDirectory, read_arrays, write_arrays, write_json
+from csgan_tf.runs.run import inference_model
+from csgan_tf.sensing.registry import load_operator, save_operator
+from csgan_tf.workflows import progress
+from csgan_tf.workflows.training.classification import train_latent_classifier
+from csgan_tf.workflows.training.data import TrainingData
+from csgan_tf.workflows.training.monitoring import Monitor
+from csgan_tf.workflows.training.stepping import (
+    check_workers_agree,
+    deferred_signals,
+    is_chief,
+    make_step,
+)
+from csgan_tf.workflows.training.validation import Validation
+
+logger = logging.getLogger(__name__)
+_LOSS_POINTS = 200
+
+
+def train(
+    run_dir: str | Path, strategy: str | tf.distribute.Strategy = "single", **settings: Any
+) -> dict[str, Any]:
+    """Trains or resumes the run in `run_dir`. `settings` are the fields of `Config`.
+
+    Returns what result.json holds. Raises KeyboardInterrupt, after saving, if asked to stop.
+    """
+    runtime.allow_memory_growth()
+    if isinstance(strategy, str):
+        strategy = runtime.create_strategy(strategy)
+    directory = RunDirectory(run_dir)
+    directory.check_usable()
+    data = _open_data(directory, settings)
+    with contextlib.ExitStack() as stack, plain_errors():
+        if is_chief(strategy):
+            stack.enter_context(directory.locked())
+        if directory.exists():
+            data = _as_stored(directory, data)
+        if result := directory.result():
+            logger.info("%s is already trained.", run_dir)
+            return result
+        try:
+            return _Trainer(directory, data, strategy).run()
+        except tf.errors.ResourceExhaustedError as error:
+            raise InputError(
+                f"The disk or the memory is full ({error.message.splitlines()[0]}). Free some, or "
+                "lower --batch_size in a new run; the same command resumes this one."
+            ) from None
+
+
+def _open_data(directory: RunDirectory, settings: dict[str, Any]) -> TrainingData:
+    if directory.exists():
+        # What the first machine chose by its devices holds on any other.
+        stored = directory.description().config
+        unset = [name for name in runtime.device_choices() if settings.get(name) in (None, "auto")]
+        settings = settings | {name: getattr(stored, name) for name in unset}
+    return TrainingData.open(settings)
+
+
+def _as_stored(directory: RunDirectory, data: TrainingData) -> TrainingData:
+    if differences := directory.description().differences(data.description):
+        raise InputError(
+            f"{directory.path} holds a run with a different configuration ({differences[0]}). "
+            "Repeat its flags to resume it, or choose a new --run_dir."
+        )
+    # The weights belong to the stored whitening, which another machine's SVD may not repeat.
+    return dataclasses.replace(data, operator=load_operator(directory.operator_file))
+
+
+class _Trainer:
+    def __init__(
+        self, directory: RunDirectory, data: TrainingData, strategy: tf.distribute.Strategy
+    ) -> None:
+        self.directory, self.data, self.config = directory, data, data.config
+        self.is_chief = is_chief(strategy)
+        arguments = self.config, data.operator, len(data.description.class_names)
+        with strategy.scope():
+            self.model = build_model(*arguments)
+            self.model.compile()
+        optimizers = self.model.named_optimizers
+        self.variables = self.model.networks() | {
+            f"optimizer_{name}": optimizer.variables for name, optimizer in optimizers.items()
+        }
+        if checkpoint := directory.latest_checkpoint():
+            set_state(self.variables, checkpoint)
+            self.best_error = float(checkpoint["best_error"])
+        else:
+            self.model.adapt(*data.sample())
+            self.best_error = math.inf
+        check_workers_agree(strategy, self._starting_point())
+        self.step = int(self.model.optimizer.iterations.numpy())
+        if self.step:
+            logger.info("Resuming from step %d.", self.step)
+        self.take_step = make_step(strategy, self.model, data, self.step)
+        self.validation = Validation(data, inference_model(*arguments))
+
+    def run(self) -> dict[str, Any]:
+        if not self.is_chief:
+            self._loop(None)
+            return {}
+        if not self.directory.exists():
+            save_operator(self.data.operator, self.directory.operator_file)
+            write_arrays(self.directory.seen_file, {"digests": self.data.seen_digests})
+            self.directory.describe(self.data.description)
+        monitor = Monitor(self.directory.tensorboard, self.config, self.step)
+        with contextlib.closing(monitor):
+            self._loop(monitor)
+            return self._finish(monitor)
+
+    def _starting_point(self) -> Iterator[np.ndarray]:
+        # Files count by their content, since each machine may keep them elsewhere.
+        settings = vars(self.config) | self.data.description.fingerprints
+        yield np.array(repr(settings))
+        yield from self.data.operator.factors().values()
+        yield from get_state(self.variables).values()
+
+    def _loop(self, monitor: Monitor | None) -> None:
+        """Only the chief has a monitor, and only the chief validates and saves."""
+        steps, validate_every = self.config.steps, self.config.validate_every or 1
+        with deferred_signals() as asked, progress.bar("Training", steps, self.step, "step") as bar:
+            while self.step < steps:
+                losses, stopping = self.take_step(asked.is_set())
+                self._check_finite(list(losses.values()))
+                self.step += 1
+                bar.update()
+                validating = self.step % validate_every == 0 or self.step == steps
+                if monitor:
+                    monitor.add_losses(losses)
+                    if validating or self.step % max(1, steps // _LOSS_POINTS) == 0:
+                        monitor.write_losses(self.step)
+                    if validating or stopping:
+                        state = get_state(self.variables)
+                        self._check_finite(list(state.values()))
+                        if validating:
+                            bar.set_postfix(validation_mse=self._validate(state, monitor))
+                        state["best_error"] = np.asarray(self.best_error)
+                        self.directory.save_checkpoint(self.step, state)
+                if stopping or (asked.is_set() and self.step == steps):
+                    raise KeyboardInterrupt(f"Saved at step {self.step}; the same command resumes.")
+
+    def _validate(self, state: dict[str, np.ndarray], monitor: Monitor) -> float:
+        networks = self.validation.model.networks()
+        set_state(networks, state)
+        score = self.validation.score()
+        self._check_finite([score.error])
+        if score.error < self.best_error:
+            self.best_error = score.error
+            write_arrays(self.directory.best_file, get_state(networks) | {"step": self.step})
+        monitor.write_validation(self.validation, score, self.step)
+        return score.error
+
+    def _check_finite(self, values: list[Any]) -> None:
+        if not all(np.isfinite(value).all() for value in values):
+            raise InputError(
+                f"The loss turned NaN near step {self.step + 1}; {self.directory.path} keeps the "
+                "last good weights. Train in a new --run_dir with a lower --learning_rate."
+            )
+
+    def _finish(self, monitor: Monitor) -> dict[str, Any]:
+        """Does what needs the final weights. result.json, written last, marks the run as done."""
+        best = read_arrays(self.directory.best_file)
+        set_state(self.validation.model.networks(), best)
+        if self.config.classifier and self.model.classifier is None:
+            classifier = train_latent_classifier(self.data, self.validation.recoverer, monitor)
+            write_arrays(self.directory.classifier_file, classifier.to_arrays())
+        result = {
+            "best_step": int(best["step"]),
+            "validation_error": self.best_error,
+            "misfit_threshold": self.validation.misfit_threshold(),
+        }
+        write_json(self.directory.result_file, result)
+        return result
