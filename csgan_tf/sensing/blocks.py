@@ -1,4 +1,4 @@
-"""Pictures as grids of blocks, in row-major order, for measuring block by block."""
+"""Sensing a picture block by block."""
 
 from collections.abc import Sequence
 from typing import TypeAlias
@@ -6,32 +6,82 @@ from typing import TypeAlias
 import numpy as np
 import tensorflow as tf
 
+from csgan_tf.sensing.operator import Operator
+from csgan_tf.sensing.solving import Covariance, Solution
+
 Size: TypeAlias = int | tf.Tensor
 
 
-def to_blocks(pictures: tf.Tensor, block_shape: Sequence[int]) -> tf.Tensor:
-    """[B, rows·H, cols·W, C] to [B·rows·cols, H, W, C], for a `block_shape` of (H, W)."""
-    height, width = block_shape[:2]
-    _, _, picture_width, channels = _sizes(pictures)
-    strips = tf.reshape(pictures, [-1, height, picture_width // width, width, channels])
-    return tf.reshape(tf.transpose(strips, [0, 2, 1, 3, 4]), [-1, height, width, channels])
+class BlockOperator(Operator):
+    """The operator of whole pictures that measures each of `rows` x `cols` blocks with `block`.
+
+    y has one row for each block, in row-major order, so a batch of P pictures gives
+    [P·rows·cols, m], and each block has a noise level of its own. `rows` and `cols` may be
+    tensors; the height and width in `image_shape` are then None.
+    """
+
+    def __init__(self, block: Operator, rows: Size, cols: Size) -> None:
+        self._block, self._grid = block, (rows, cols)
+        sides = [
+            count * side if isinstance(count, int) else None
+            for count, side in zip(self._grid, block.image_shape, strict=False)
+        ]
+        super().__init__(block.name, (*sides, block.image_shape[2]), block.num_measurements)  # type: ignore[arg-type]
+        self.is_complex, self.orthonormal = block.is_complex, block.orthonormal
+        self.gains, self.entry_rms = block.gains, block.entry_rms
+
+    @property
+    def block(self) -> Operator:
+        return self._block
+
+    def forward(self, images: tf.Tensor) -> tf.Tensor:
+        return self.block.forward(self.split(images))
+
+    def adjoint(self, y: tf.Tensor) -> tf.Tensor:
+        return self.join(self.block.adjoint(y))
+
+    def whiten(self, y: tf.Tensor) -> tf.Tensor:
+        return self.block.whiten(y)
+
+    def project(self, images: tf.Tensor) -> tf.Tensor:
+        return self.block.project(self.split(images))
+
+    def backproject(self, w: tf.Tensor) -> tf.Tensor:
+        return self.join(self.block.backproject(w))
+
+    def solve(
+        self, covariance: Covariance, noise_level: tf.Tensor, residual: tf.Tensor, steps: int
+    ) -> Solution:
+        """`covariance` is that of one block, so blocks are taken to be independent."""
+        dual, change = self.block.solve(covariance, noise_level, residual, steps)
+        return Solution(dual, self.join(change))
+
+    def split(self, pictures: tf.Tensor) -> tf.Tensor:
+        height, width, channels = self.block.image_shape
+        strips = tf.reshape(pictures, [-1, height, self._grid[1], width * channels])
+        return tf.reshape(tf.transpose(strips, [0, 2, 1, 3]), [-1, height, width, channels])
+
+    def join(self, blocks: tf.Tensor) -> tf.Tensor:
+        (rows, cols), (height, width, channels) = self._grid, self.block.image_shape
+        strips = tf.reshape(blocks, [-1, cols, height, width * channels])
+        return tf.reshape(
+            tf.transpose(strips, [0, 2, 1, 3]), [-1, rows * height, cols * width, channels]
+        )
+
+    def by_picture(self, values: tf.Tensor) -> tf.Tensor:
+        return tf.reshape(values, [-1, *self._grid, *values.shape[1:]])
 
 
-def to_pictures(blocks: tf.Tensor, rows: Size, cols: Size) -> tf.Tensor:
-    """[B·rows·cols, H, W, C] to [B, rows·H, cols·W, C]: the inverse of `to_blocks`."""
-    _, height, width, channels = _sizes(blocks)
-    strips = tf.transpose(tf.reshape(blocks, [-1, cols, height, width, channels]), [0, 2, 1, 3, 4])
-    return tf.reshape(strips, [-1, rows * height, cols * width, channels])
+def covering(block: Operator, size: Sequence[int]) -> Operator:
+    """The operator for pictures of this height and width: `block` itself if it is that large."""
+    rows, cols = (-(-int(size[axis]) // block.image_shape[axis]) for axis in (0, 1))
+    return block if rows == cols == 1 else BlockOperator(block, rows, cols)
 
 
-def pad_to_blocks(picture: np.ndarray, block_shape: Sequence[int]) -> np.ndarray:
-    """Repeats the bottom and right edges of a picture [..., H, W, C] up to whole blocks."""
-    padding = [(0, 0)] * picture.ndim
-    padding[-3] = 0, -picture.shape[-3] % block_shape[0]
-    padding[-2] = 0, -picture.shape[-2] % block_shape[1]
-    return np.pad(picture, padding, mode="edge")
-
-
-def _sizes(tensor: tf.Tensor) -> list[Size]:
-    """Each dimension as an int where it is known, so that later layers see static shapes."""
-    return [tf.shape(tensor)[i] if size is None else size for i, size in enumerate(tensor.shape)]
+def cut(pictures: np.ndarray, block: Operator) -> np.ndarray:
+    """[P, h, w, C] as blocks [P, rows, cols, H, W, C], with edges repeated to fill the last."""
+    spare = -np.array(pictures.shape[1:3]) % block.image_shape[:2]
+    padded = np.pad(pictures, [(0, 0), (0, spare[0]), (0, spare[1]), (0, 0)], mode="edge")
+    rows, cols = np.array(padded.shape[1:3]) // block.image_shape[:2]
+    blocks = covering(block, padded.shape[1:]).split(tf.constant(padded, tf.float32))
+    return blocks.numpy().reshape(-1, rows, cols, *block.image_shape)

@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from csgan_tf import complex_rows
+from csgan_tf.sensing import fft
 from csgan_tf.sensing.operator import Operator
 from csgan_tf.sensing.request import Request
 from csgan_tf.sensing.transform import TransformOperator, for_each_channel
@@ -31,7 +34,7 @@ class FourierOperator(TransformOperator):
     ) -> None:
         height, width, channels = image_shape
         self.is_complex = bool(is_complex)
-        own, opposite = np.arange(height * width), _opposites(height, width)
+        own, opposite = np.arange(height * width), opposites(height, width)
         # Im z is Re(-i z), so T x = Re(phase · F x). F is symmetric, so Tᵀ c = Re F(phase · c).
         phases = np.where(own <= opposite, 1, -1j) / math.sqrt(height * width)
         self._phases = tf.constant(phases.reshape(height, width), tf.complex64)
@@ -41,8 +44,11 @@ class FourierOperator(TransformOperator):
     def definition(self) -> dict[str, np.ndarray]:
         return super().definition() | {"is_complex": np.array(self.is_complex)}
 
-    def definition_of_rows(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        return super().definition_of_rows(rows) | {"is_complex": np.array(False)}
+    def frequencies(self) -> np.ndarray:
+        return self.sampled
+
+    def _with_rows(self, **arrays: Any) -> Operator:
+        return FourierOperator(self.name, self.image_shape, **arrays, is_complex=False)
 
     def _transform(self, images: tf.Tensor) -> tf.Tensor:
         return _real_image(tf.signal.fft2d(self._complex_planes(images)) * self._phases)
@@ -51,35 +57,41 @@ class FourierOperator(TransformOperator):
         return _real_image(tf.signal.fft2d(self._complex_planes(coefficients) * self._phases))
 
     def _complex_planes(self, values: tf.Tensor) -> tf.Tensor:
-        planes = tf.transpose(tf.reshape(values, [-1, *self.image_shape]), [0, 3, 1, 2])
-        return tf.complex(planes, tf.zeros_like(planes))
+        return fft.as_complex(fft.to_planes(tf.reshape(values, [-1, *self.image_shape])))
 
 
-def fourier(request: Request) -> Operator:
+def random_mask(request: Request) -> Operator:
     """A random mask, dense at low frequencies. `num_measurements` counts complex samples.
 
     The mean comes first. A frequency's conjugate, which only repeats it, is taken once no new
     frequency is left.
     """
-    height, width, channels = request.image_shape
+    height, width, _ = request.image_shape
     count = request.count(request.image_size, numbers_each=2)
-    opposites = _opposites(height, width)
-    radius = np.hypot(*np.meshgrid(np.fft.fftfreq(height), np.fft.fftfreq(width), indexing="ij"))
+    radius = np.hypot(np.fft.fftfreq(height)[:, None], np.fft.fftfreq(width))
     # Sorting exponential waits, each divided by its chance, draws without replacement.
     waits = request.rng().exponential(size=height * width) * radius.ravel() ** _DENSITY_DECAY
-    order = np.lexsort([waits, np.arange(height * width) > opposites])
-
-    own = for_each_channel(order, channels)[:count]
-    opposite = for_each_channel(opposites[order], channels)[:count]
-    indices = np.concatenate([np.minimum(own, opposite), np.maximum(own, opposite)])
-    weights = np.concatenate([np.ones(count), np.sign(own - opposite)])
-    return FourierOperator(request.name, request.image_shape, indices, weights, is_complex=True)
+    order = np.lexsort([waits, np.arange(height * width) > opposites(height, width)])
+    rows = samples(order[:count], request.image_shape, count)
+    return FourierOperator(request.name, request.image_shape, *rows, is_complex=True)
 
 
-def _opposites(height: int, width: int) -> np.ndarray:
+def samples(
+    frequencies: np.ndarray, image_shape: Sequence[int], count: int | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The indices and weights that sample each channel in turn at these flat frequencies."""
+    height, width, channels = image_shape
+    own = for_each_channel(frequencies, channels)[:count]
+    opposite = for_each_channel(opposites(height, width)[frequencies], channels)[:count]
+    indices = np.minimum(own, opposite) + 1j * np.maximum(own, opposite)
+    weights = 1 + 1j * np.sign(own - opposite)
+    return complex_rows.as_real(indices), complex_rows.as_real(weights)
+
+
+def opposites(height: int, width: int) -> np.ndarray:
     """The flat index of -k for each frequency k."""
     return ((-np.arange(height) % height)[:, None] * width + -np.arange(width) % width).ravel()
 
 
 def _real_image(planes: tf.Tensor) -> tf.Tensor:
-    return tf.transpose(tf.math.real(planes), [0, 2, 3, 1])
+    return fft.to_images(tf.math.real(planes))

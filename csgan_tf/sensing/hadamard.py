@@ -11,15 +11,19 @@ import numpy as np
 import tensorflow as tf
 
 from csgan_tf.errors import InputError
-from csgan_tf.sensing.limits import MAX_MATRIX_ENTRIES
-from csgan_tf.sensing.operator import Operator, times_transposed
+from csgan_tf.sensing import fft
+from csgan_tf.sensing.operator import Operator
 from csgan_tf.sensing.request import Request
-from csgan_tf.sensing.separable import Separable
+from csgan_tf.sensing.solving import times_transposed
 from csgan_tf.sensing.transform import TransformOperator, for_each_channel
 from csgan_tf.sensing.whitening import whiten_gram
 
 # Whitening cropped patterns multiplies the transform's float32 rounding by up to 1 / this.
 _CROPPED_CUTOFF = 2.0**-9
+# Past this many patterns that whitening takes longer than the solver's extra steps without it.
+_MOST_WHITENED = 2048
+# The transform is done in products with matrices of at most 2 to this power.
+_RADIX_BITS = 6
 
 
 class HadamardOperator(TransformOperator):
@@ -29,12 +33,21 @@ class HadamardOperator(TransformOperator):
         self, name: str, image_shape: Sequence[int], indices: np.ndarray, weights: np.ndarray
     ) -> None:
         height, width, _ = image_shape
-        self._hadamard = Separable(_sylvester(height), _sylvester(width))
+        bits = (height * width).bit_length() - 1
+        parts = np.array_split(np.arange(bits), max(1, math.ceil(bits / _RADIX_BITS)))
+        self._factors = [tf.constant(_sylvester(2 ** len(part)), tf.float32) for part in parts]
         norms = np.full(math.prod(image_shape), math.sqrt(height * width))
         super().__init__(name, image_shape, indices, weights, norms)
 
     def _transform(self, images: tf.Tensor) -> tf.Tensor:
-        return self._hadamard.apply(tf.reshape(images, [-1, *self.image_shape]))
+        """Sylvester's matrix is the Kronecker product of smaller ones, each applied in turn."""
+        height, width, channels = self.image_shape
+        values = fft.to_planes(tf.reshape(images, [-1, *self.image_shape]))
+        for factor in self._factors:
+            size = factor.shape[0]
+            values = tf.reshape(values, [-1, size]) @ factor
+            values = tf.transpose(tf.reshape(values, [-1, height * width // size, size]), [0, 2, 1])
+        return fft.to_images(tf.reshape(values, [-1, channels, height, width]))
 
     def _transpose(self, coefficients: tf.Tensor) -> tf.Tensor:
         # Sylvester's matrix is symmetric.
@@ -46,6 +59,7 @@ class PaddedHadamardOperator(Operator):
 
     Cropped to the image, the patterns are no longer orthogonal and some depend on others. One
     small matrix, [rank, padded rank], takes the padded operator's whitened entries to true ones.
+    With many patterns there is no such matrix, and the padded operator's entries serve.
     The keyword-only arguments are the factors of a saved operator.
     """
 
@@ -60,10 +74,12 @@ class PaddedHadamardOperator(Operator):
         correction: np.ndarray | None = None,
     ) -> None:
         self._padded = HadamardOperator(name, _padded_shape(image_shape), indices, weights)
-        if singular_values is None or correction is None:
+        super().__init__(name, image_shape, len(indices))
+        if correction is None and self._padded.rank <= _MOST_WHITENED:
             singular_values, correction = _whiten_cropped(self._padded, image_shape)
-        super().__init__(name, image_shape, len(indices), singular_values)
-        self._correction = tf.constant(correction, tf.float32)
+        self.orthonormal = correction is not None
+        self.gains = self._padded.gains if singular_values is None else singular_values
+        self._correction = tf.constant(correction, tf.float32) if self.orthonormal else None
 
     def forward(self, images: tf.Tensor) -> tf.Tensor:
         return self._padded.forward(self._pad(images))
@@ -72,26 +88,29 @@ class PaddedHadamardOperator(Operator):
         return self._crop(self._padded.adjoint(y))
 
     def whiten(self, y: tf.Tensor) -> tf.Tensor:
-        return times_transposed(self._padded.whiten(y), self._correction)
+        return self._corrected(self._padded.whiten(y))
 
     def project(self, images: tf.Tensor) -> tf.Tensor:
-        padded = self._padded.project(self._pad(images))
-        return times_transposed(padded, self._correction)
+        return self._corrected(self._padded.project(self._pad(images)))
 
     def backproject(self, w: tf.Tensor) -> tf.Tensor:
-        return self._crop(self._padded.backproject(tf.matmul(w, self._correction)))
+        padded = w if self._correction is None else tf.matmul(w, self._correction)
+        return self._crop(self._padded.backproject(padded))
 
     def definition(self) -> dict[str, np.ndarray]:
-        return self._padded.definition()
+        if self._correction is None:
+            return self._padded.definition()
+        factors = {"singular_values": self.gains, "correction": self._correction.numpy()}
+        return self._padded.definition() | factors
 
-    def factors(self) -> dict[str, np.ndarray]:
-        return {"singular_values": self.singular_values, "correction": self._correction.numpy()}
-
-    def _select_rows(self, indices: np.ndarray) -> Operator:
-        if not self._padded.keeps_structure(indices):
-            return super()._select_rows(indices)
+    def keeping(self, indices: np.ndarray) -> Operator | None:
         arrays = self._padded.definition_of_rows(indices)
-        return self.from_arrays(self.name, self.image_shape, arrays)
+        if arrays is None:
+            return None
+        return type(self)(self.name, self.image_shape, arrays["indices"], arrays["weights"])
+
+    def _corrected(self, w: tf.Tensor) -> tf.Tensor:
+        return w if self._correction is None else times_transposed(w, self._correction)
 
     def _pad(self, images: tf.Tensor) -> tf.Tensor:
         extra = np.subtract(self._padded.image_shape, self.image_shape)
@@ -108,7 +127,7 @@ def sequency(request: Request) -> Operator:
 
 def natural(request: Request) -> Operator:
     """±1 patterns in the order of the rows of Sylvester's matrix for the flattened image."""
-    return _signed(request, np.arange(math.prod(_padded_shape(request.image_shape))))
+    return _signed(request, _order(request, None))
 
 
 def cake_cutting(request: Request) -> Operator:
@@ -139,12 +158,48 @@ def _operator(request: Request, indices: np.ndarray, weights: np.ndarray) -> Ope
     return kind(request.name, request.image_shape, indices, weights)
 
 
-def _order(request: Request, cost: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
+def _order(
+    request: Request, cost: Callable[[np.ndarray, np.ndarray], np.ndarray] | None
+) -> np.ndarray:
     """Coefficient indices by rising cost(sign changes down [H, 1], sign changes across [W])."""
     height, width, channels = _padded_shape(request.image_shape)
-    down, across = (np.count_nonzero(np.diff(_sylvester(n)), axis=1) for n in (height, width))
-    order = np.lexsort([np.repeat(down, width), cost(down[:, None], across).ravel()])
+    if request.indices is not None:
+        order = _listed(request, height, width)
+    elif cost is None:
+        order = np.arange(height * width)
+    else:
+        down, across = map(_sign_changes, (height, width))
+        order = np.lexsort([np.repeat(down, width), cost(down[:, None], across).ravel()])
     return for_each_channel(order, channels)
+
+
+def _listed(request: Request, height: int, width: int) -> np.ndarray:
+    """The user's rows of Sylvester's matrix, as flat indices into [H, W]."""
+    values = np.asarray(request.indices)
+    if not values.size or values.size not in (1, *values.shape) or np.any(values != values // 1):
+        raise InputError("--indices must be one list of whole numbers; check the file.")
+    first, size = request.first_index, height * width
+    if first is None and values.min() == 1 and values.max() < size:
+        raise InputError(
+            "--indices has a 1 but no 0, so it may count from either; give --first_index=1 if "
+            "pattern 1 is the all-ones pattern, as in MATLAB, or else --first_index=0."
+        )
+    first = int(values.max() == size and values.min() > 0) if first is None else first
+    if values.min() < first or values.max() >= first + size:
+        raise InputError(
+            f"--indices runs from {values.min():g} to {values.max():g}, but the patterns of a "
+            f"{height}x{width} image are {first} to {first + size - 1}; check --image_shape."
+        )
+    places = np.arange(size).reshape(height, width).ravel(request.pixel_order)
+    return places[values.ravel().astype(np.int64) - first]
+
+
+def _sign_changes(size: int) -> np.ndarray:
+    """Of each row of Sylvester's matrix. Doubling the size interleaves two copies of each row."""
+    changes = np.zeros(1, np.int64)
+    while len(changes) < size:
+        changes = np.stack([changes, 2 * len(changes) - 1 - changes], axis=1).ravel()
+    return changes
 
 
 def _frequency(down: np.ndarray, across: np.ndarray) -> np.ndarray:
@@ -155,16 +210,10 @@ def _pieces(down: np.ndarray, across: np.ndarray) -> np.ndarray:
     return (down + 1) * (across + 1)
 
 
-def _sylvester(size: int) -> np.ndarray:
-    if size**2 > MAX_MATRIX_ENTRIES:
-        raise InputError(
-            f"An image side of {size:,} is too long for Hadamard patterns; "
-            "measure in smaller blocks with --blocks."
-        )
-    matrix = np.ones((1, 1), np.int8)
-    while len(matrix) < size:
-        matrix = np.block([[matrix, matrix], [matrix, -matrix]])
-    return matrix
+def _sylvester(size: int, rows: np.ndarray | None = None, length: int | None = None) -> np.ndarray:
+    """These rows of Sylvester's matrix, cut to `length`."""
+    rows = np.arange(size) if rows is None else rows
+    return (-1.0) ** np.bitwise_count(rows[:, None] & np.arange(length or size))
 
 
 def _padded_shape(image_shape: Sequence[int]) -> tuple[int, int, int]:
@@ -176,19 +225,14 @@ def _whiten_cropped(
     padded: HadamardOperator, image_shape: Sequence[int]
 ) -> tuple[np.ndarray, np.ndarray]:
     """S of the cropped patterns, and the map from padded whitened entries to theirs."""
-    if padded.rank**2 > MAX_MATRIX_ENTRIES:
-        raise InputError(
-            f"Padded Hadamard patterns are limited to {math.isqrt(MAX_MATRIX_ENTRIES):,}, not "
-            f"{padded.rank:,}; make the sides of --image_shape powers of two, lower "
-            "--num_measurements, or use --blocks."
-        )
     down, across, channel = np.unravel_index(padded.sampled, padded.image_shape)
-    scales = padded.singular_values
+    scales = padded.gains
     # Inner products of separable patterns are products of those along each side.
     gram = np.outer(scales, scales) * (channel == channel[:, None])
     for axis, rows in enumerate([down, across]):
         size = padded.image_shape[axis]
-        cropped = _sylvester(size)[:, : image_shape[axis]].astype(np.float64)
-        gram *= (cropped @ cropped.T / size)[np.ix_(rows, rows)]
+        used, places = np.unique(rows, return_inverse=True)
+        cropped = _sylvester(size, used, image_shape[axis])
+        gram *= (cropped @ cropped.T / size)[np.ix_(places, places)]
     singular_values, whitener = whiten_gram(gram, floor=_CROPPED_CUTOFF * scales.min())
     return singular_values, whitener * scales

@@ -1,9 +1,23 @@
-"""The largest dense matrix that an operator may hold."""
+"""The largest pictures and matrices that the package takes."""
+
+import math
+from collections.abc import Sequence
 
 from csgan_tf.errors import InputError
 
+MAX_IMAGE_PIXELS = 2048 * 2048
 # 200 MB in float32. The matrix and its two factors then fit in an exported graph's 2 GB.
 MAX_MATRIX_ENTRIES = 50_000_000
+_MAX_ESTIMATE_ENTRIES = 2**25
+
+
+def check_image_size(image_shape: Sequence[int]) -> None:
+    height, width = image_shape[:2]
+    if height * width > MAX_IMAGE_PIXELS:
+        raise InputError(
+            f"An image of {height}x{width} is past the limit of {MAX_IMAGE_PIXELS:,} pixels "
+            "(2048x2048); check --image_shape, or work on the picture in parts."
+        )
 
 
 def check_matrix_size(rows: int, columns: int) -> None:
@@ -14,3 +28,8 @@ def check_matrix_size(rows: int, columns: int) -> None:
             "entries; measure in small blocks with --blocks, or use --operator=hadamard, "
             "which stores no matrix."
         )
+
+
+def has_dense_estimate(rank: int, image_shape: Sequence[int]) -> bool:
+    """Whether a linear estimate may keep one image for each whitened entry."""
+    return rank * math.prod(image_shape) <= _MAX_ESTIMATE_ENTRIES

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from csgan_tf import complex_rows
 from csgan_tf.errors import InputError
 from csgan_tf.sensing.limits import check_matrix_size
-from csgan_tf.sensing.operator import Operator, times_transposed
+from csgan_tf.sensing.operator import Operator
+from csgan_tf.sensing.solving import times_transposed
 from csgan_tf.sensing.whitening import whiten_matrix
 
 
@@ -17,6 +20,8 @@ class MatrixOperator(Operator):
 
     The keyword-only arguments are the factors S, S⁻¹Uᵀ and Vᵀ of a saved operator.
     """
+
+    orthonormal = True
 
     def __init__(
         self,
@@ -29,12 +34,15 @@ class MatrixOperator(Operator):
         basis: np.ndarray | None = None,
     ) -> None:
         self.is_complex = bool(np.iscomplexobj(matrix))
-        rows = _real_rows(np.asarray(matrix), image_shape)
+        check_matrix_shape(matrix, image_shape)
+        check_matrix_size((1 + self.is_complex) * len(matrix), matrix.shape[1])
+        rows = checked_entries(complex_rows.as_real(matrix, axis=0) if self.is_complex else matrix)
         if singular_values is None or whitener is None or basis is None:
             precise = rows.astype(np.float64)
             singular_values, whitener = whiten_matrix(precise)
             basis = whitener @ precise
-        super().__init__(name, image_shape, len(rows), singular_values)
+        super().__init__(name, image_shape, len(rows))
+        self.gains = np.asarray(singular_values, np.float64)
         self._matrix = tf.constant(rows)
         self._whitener = tf.constant(whitener, tf.float32)
         self._basis = tf.constant(basis, tf.float32)
@@ -56,20 +64,14 @@ class MatrixOperator(Operator):
 
     def definition(self) -> dict[str, np.ndarray]:
         matrix = self._matrix.numpy()
-        if self.is_complex:
-            real, imaginary = np.split(matrix, 2)
-            matrix = real + np.complex64(1j) * imaginary
-        # Adding zero turns -0.0 into 0.0, so that equal matrices have equal bytes.
-        return {"matrix": matrix + 0}
-
-    def factors(self) -> dict[str, np.ndarray]:
         return {
-            "singular_values": self.singular_values,
+            "matrix": complex_rows.as_complex(matrix, axis=0) if self.is_complex else matrix,
+            "singular_values": self.gains,
             "whitener": self._whitener.numpy(),
             "basis": self._basis.numpy(),
         }
 
-    def _rows(self, indices: np.ndarray) -> np.ndarray:
+    def rows(self, indices: np.ndarray) -> np.ndarray:
         return tf.gather(self._matrix, indices).numpy().reshape(-1, *self.image_shape)
 
     def _measure(self, images: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
@@ -79,25 +81,26 @@ class MatrixOperator(Operator):
         return tf.reshape(tf.matmul(weights, rows), [-1, *self.image_shape])
 
 
-def _real_rows(matrix: np.ndarray, image_shape: Sequence[int]) -> np.ndarray:
-    """The checked matrix in float32, a complex one as its real rows above its imaginary rows."""
+def check_matrix_shape(matrix: Any, image_shape: Sequence[int]) -> None:
     size = math.prod(image_shape)
-    if matrix.ndim != 2 or matrix.shape[1] != size or not len(matrix):
+    if matrix.ndim != 2 or matrix.shape[1] != size or not matrix.shape[0]:
         raise InputError(
             f"The matrix has shape {matrix.shape}, but images of shape {tuple(image_shape)} need "
             f"one of [m, {size}]; check --image_shape and the matrix file."
         )
     if matrix.dtype.kind not in "biufc":
         raise InputError(f"The matrix holds {matrix.dtype} values; save it as an array of numbers.")
-    parts = [matrix.real, matrix.imag] if np.iscomplexobj(matrix) else [matrix]
-    check_matrix_size(len(parts) * len(matrix), size)
+
+
+def checked_entries(values: np.ndarray) -> np.ndarray:
+    """The real entries of a matrix in float32."""
     with np.errstate(over="ignore"):
-        rows = np.concatenate(parts, dtype=np.float32)
-    if not np.isfinite(rows).all():
+        values = values.astype(np.float32)
+    if not np.isfinite(values).all():
         raise InputError(
             "The matrix holds NaN, infinite or overlarge values; "
             "mend those rows or remove them from both the matrix and the measurements."
         )
-    if not rows.any():
+    if not values.any():
         raise InputError("The matrix is all zeros, so it measures nothing; check the matrix file.")
-    return rows
+    return values

@@ -5,12 +5,12 @@ import math
 import numpy as np
 import tensorflow as tf
 
+from csgan_tf.chunks import index_chunks
 from csgan_tf.sensing.operator import Operator
 
 # The CSGAN paper's level for N(0, 1) entries: 0.1 on images in [-1, 1].
 _PAPER_NOISE_STD = 0.05
 _PAGE_VALUES = 2**16
-_CHUNK_VALUES = 2**22
 
 
 def default_noise_std(operator: Operator) -> float:
@@ -44,10 +44,8 @@ def simulate(
     """
     y = _unit_noise(len(images), operator.num_measurements, seed, first_row)
     y *= np.asarray(noise_std, np.float32).reshape(-1, 1)
-    step = max(1, _CHUNK_VALUES // math.prod(operator.image_shape))
-    for start in range(0, len(images), step):
-        chunk = tf.constant(np.asarray(images[start : start + step], np.float32))
-        y[start : start + step] += operator.forward(chunk).numpy()
+    for rows in index_chunks(len(images), operator.image_shape):
+        y[rows] += np.asarray(operator.forward(tf.constant(np.asarray(images[rows], np.float32))))
     return y
 
 

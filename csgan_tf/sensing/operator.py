@@ -1,66 +1,75 @@
-"""The interface that every solver sees of a measurement operator."""
+"""What every solver sees of a measurement operator."""
 
 import abc
 import functools
-import hashlib
 import math
-from collections.abc import Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from csgan_tf.errors import InputError
-from csgan_tf.sensing.limits import check_matrix_size
-
-Indices = Sequence[int] | np.ndarray
+from csgan_tf.chunks import rows_per_chunk
+from csgan_tf.sensing import balancing
+from csgan_tf.sensing.solving import Covariance, Solution, conjugate_gradients
 
 _SHIFT_PROBES = 64
 # A frequency that gets under this share of the mean measured energy counts as unseen.
 _MIN_COVERAGE = 0.01
 
 
-class Operator(abc.ABC):
-    """A real linear map A = U S Vᵀ (thin SVD) from images, flattened row by row, to m numbers.
-
-    The five maps are float32 TensorFlow ops over a batch of any size, and never mix its rows.
+class Departure(NamedTuple):
+    """A way in which real data often departs from an operator, and that one row of y reveals.
 
     Attributes:
-        name: the registry name, or "matrix" for a user's own.
+        shows_in: y [1, m] to a boolean scalar.
+        explain: y [1, m] to the operator that did measure it, and the entries that this gives.
+    """
+
+    shows_in: Callable[[tf.Tensor], tf.Tensor]
+    explain: Callable[[tf.Tensor], tuple["Operator", tf.Tensor]]
+
+
+class Operator(abc.ABC):
+    """A real linear map A from images, flattened row by row, to m numbers.
+
+    A subclass needs only `forward` and `adjoint`. All maps are float32 TensorFlow ops over a batch
+    of any size, and never mix its rows.
+
+    Solvers work on B = G⁻¹ Uᵀ A, where U has orthonormal columns and the diagonal G brings the
+    norm of B to 1 at most. An operator that knows its SVD, A = U S Vᵀ, has G = S and B = Vᵀ, and is
+    `orthonormal`. Any other gets a B that is only balanced, and solvers take more steps on it.
+
+    Attributes:
+        name: the registry name, or "matrix" or "function" for a user's own.
         image_shape: (H, W, C).
         num_measurements: m, counted in real numbers.
-        is_complex: whether y is m/2 real parts followed by m/2 imaginary parts.
-        singular_values: the diagonal of S, float64 [rank], in the order of the whitened entries.
+        is_complex: whether y is laid out as `complex_rows` says.
+        orthonormal: whether B Bᵀ = I.
+        compiles: whether XLA has all the operations that the maps use.
+        grid_sizes: the heights and widths of the pictures as which users may hold one y.
     """
 
     # Subclasses by name, so that a saved operator can be rebuilt without running stored code.
     classes: ClassVar[dict[str, type["Operator"]]] = {}
 
     is_complex: bool = False
+    orthonormal: bool = False
+    compiles: bool = True
+    grid_sizes: tuple[tuple[int, int], ...] = ()
+    departure: Departure | None = None
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        Operator.classes[cls.__name__] = cls
+        if cls.__module__.startswith(f"{__package__}."):
+            Operator.classes[cls.__name__] = cls
 
-    def __init__(
-        self,
-        name: str,
-        image_shape: Sequence[int],
-        num_measurements: int,
-        singular_values: np.ndarray,
-    ) -> None:
-        height, width, channels = (int(side) for side in image_shape)
+    def __init__(self, name: str, image_shape: Sequence[int], num_measurements: int) -> None:
+        height, width, channels = image_shape
         self.name = name
         self.image_shape = (height, width, channels)
         self.num_measurements = num_measurements
-        self.singular_values = np.asarray(singular_values, np.float64)
-
-    @classmethod
-    def from_arrays(
-        cls, name: str, image_shape: Sequence[int], arrays: dict[str, Any]
-    ) -> "Operator":
-        """Rebuilds an operator from its `definition`, with or without its `factors`."""
-        return cls(name=name, image_shape=image_shape, **arrays)
+        self._solvers: dict[Covariance, Any] = {}
 
     @abc.abstractmethod
     def forward(self, images: tf.Tensor) -> tf.Tensor:
@@ -70,91 +79,154 @@ class Operator(abc.ABC):
     def adjoint(self, y: tf.Tensor) -> tf.Tensor:
         """Aᵀ y: [B, m] to [B, H, W, C]."""
 
-    @abc.abstractmethod
     def whiten(self, y: tf.Tensor) -> tf.Tensor:
-        """S⁻¹ Uᵀ y: [B, m] to [B, rank]. Noise of variance σ² in y has σ²/sᵢ² in entry i."""
+        """G⁻¹ Uᵀ y: [B, m] to [B, rank]. Noise of variance σ² in y has σ²/gᵢ² in entry i."""
+        return self._balance.whiten(y)
 
-    @abc.abstractmethod
     def project(self, images: tf.Tensor) -> tf.Tensor:
-        """Vᵀ x, which equals whiten(forward(x)): [B, H, W, C] to [B, rank]."""
+        """B x, which equals whiten(forward(x)): [B, H, W, C] to [B, rank]."""
+        return self.whiten(self.forward(images))
 
-    @abc.abstractmethod
     def backproject(self, w: tf.Tensor) -> tf.Tensor:
-        """V w, the smallest image that projects to w: [B, rank] to [B, H, W, C]."""
+        """Bᵀ w. If `orthonormal`, that is the smallest image that projects to w."""
+        return self.adjoint(self._balance.transposed(w))
 
-    @abc.abstractmethod
-    def definition(self) -> dict[str, np.ndarray]:
-        """The constructor's arguments that fix A, other than `name` and `image_shape`."""
+    def solve(
+        self, covariance: Covariance, noise_level: tf.Tensor, residual: tf.Tensor, steps: int
+    ) -> Solution:
+        """u = (B C Bᵀ + N)⁻¹ r and C Bᵀ u, for whitened residuals and noise levels [B, 1].
 
-    def factors(self) -> dict[str, np.ndarray]:
-        """The constructor's arguments that fix the whitening basis, where it was computed."""
-        return {}
+        Without a closed form it takes conjugate-gradient steps, at most `steps` of them.
+        """
+        if (closed := covariance.closed_form(self)) is not None:
+            return closed.solve(noise_level, residual)
+        dual, direction = conjugate_gradients(self, covariance, noise_level, residual, steps)
+        return Solution(dual, covariance.times(direction))
+
+    def cached(self, key: Any, compute: Callable[[], Any]) -> Any:
+        """What `compute` gave for this operator before. It runs outside any graph being traced."""
+        if key not in self._solvers:
+            with tf.init_scope():
+                self._solvers[key] = compute()
+        return self._solvers[key]
+
+    @functools.cached_property
+    def gains(self) -> np.ndarray:
+        """The diagonal of G, float64 [rank]."""
+        return self._balance.gains
+
+    @property
+    def rank(self) -> int:
+        """The number of whitened entries. If `orthonormal`, that is the rank of A."""
+        return len(self.gains)
 
     @property
     def num_samples(self) -> int:
         """m as a user counts it: a complex measurement is one, though it is two entries of y."""
         return self.num_measurements // (2 if self.is_complex else 1)
 
-    @property
-    def rank(self) -> int:
-        return len(self.singular_values)
+    @functools.cached_property
+    def noise_unit(self) -> float:
+        """The rms gain. A noise level is (noise_std / noise_unit)², and so free of A's scale."""
+        return float(np.sqrt(np.mean(np.square(self.gains))))
 
-    @property
+    @functools.cached_property
+    def noise_profile(self) -> np.ndarray:
+        """The noise variance of each whitened entry at a noise level of one, [rank]."""
+        return np.square(self.noise_unit / self.gains).astype(np.float32)
+
+    def noise_variance(self, level: tf.Tensor) -> tf.Tensor:
+        """The variance of each whitened entry, [B, rank], at levels [B, 1]."""
+        return level * self.cached("profile", lambda: tf.constant(self.noise_profile))
+
+    @functools.cached_property
     def entry_rms(self) -> float:
-        """The root mean square of A's m·n entries."""
-        entries = self.num_measurements * math.prod(self.image_shape)
-        return float(np.linalg.norm(self.singular_values)) / math.sqrt(entries)
+        """The root mean square of A's m·n entries. Without an SVD, it is estimated."""
+        pixels = math.prod(self.image_shape)
+        if self.orthonormal:
+            return float(np.linalg.norm(self.gains)) / math.sqrt(self.num_measurements * pixels)
+        return math.sqrt(np.mean(np.square(self.response(), dtype=np.float64)) / pixels)
+
+    def response(self) -> np.ndarray:
+        """y of a few fixed images of white noise, which tells one operator from another."""
+
+        def measure() -> np.ndarray:
+            count = min(8, rows_per_chunk(self.image_shape))
+            return np.asarray(self.forward(balancing.probes(count, *self.image_shape)))
+
+        return self.cached("response", measure)
+
+    def responds_with(self, response: np.ndarray) -> bool:
+        """Whether that is this operator's `response`, but for rounding."""
+        own = self.response()
+        return own.shape == response.shape and abs(own - response).max() <= 2e-5 * abs(own).max()
+
+    def equals(self, other: "Operator") -> bool:
+        alike = (self.image_shape, self.is_complex) == (other.image_shape, other.is_complex)
+        return self is other or (alike and self.responds_with(other.response()))
 
     @functools.cached_property
     def shifts_reveal_null_space(self) -> bool:
         """Whether shifted copies of A's rows together span every image.
 
-        The mean of V Vᵀ over all circular shifts is a convolution, so they do when its spectrum,
+        The mean of BᵀB over all circular shifts is a convolution, so they do when its spectrum,
         one C x C matrix a frequency, is nowhere singular. That spectrum is the power spectrum of
-        V w for white w, which a few probes estimate at any size.
+        Bᵀw for white w, which a few probes estimate at any size.
         """
-        if self.rank == math.prod(self.image_shape):
+        if self.orthonormal and self.rank == math.prod(self.image_shape):
             return True
-        w = np.random.default_rng(0).standard_normal((_SHIFT_PROBES, self.rank), np.float32)
         with tf.init_scope():
-            spectra = np.fft.rfft2(self.backproject(tf.constant(w)).numpy(), axes=(1, 2))
+            images = self.backproject(balancing.probes(_SHIFT_PROBES, self.rank)).numpy()
+        spectra = np.fft.rfft2(images, axes=(1, 2))
         coverage = np.linalg.eigvalsh(np.einsum("buvc,buvd->uvcd", spectra, spectra.conj()))
         return bool(coverage.min() > _MIN_COVERAGE * coverage.mean())
 
+    def frequencies(self) -> np.ndarray | None:
+        """Where each whitened entry is one Fourier coefficient: its flat index into [H, W, C]."""
+        return None
+
     def patterns(self, start: int, stop: int) -> np.ndarray:
         """Rows start to stop of A (cut short at m) in display order, as [k, H, W, C]."""
-        return self._rows(np.arange(self.num_measurements)[start:stop])
+        return self.rows(np.arange(self.num_measurements)[start:stop])
 
-    def select_rows(self, indices: Indices) -> "Operator":
-        """The real operator that gives only these entries of y, in this order."""
-        indices = np.asarray(indices, np.int64)
-        if not indices.size or indices.min() < 0 or indices.max() >= self.num_measurements:
-            raise InputError(
-                f"The operator has {self.num_measurements} rows; choose at least one, "
-                f"numbered from 0 to {self.num_measurements - 1}."
-            )
-        return self._select_rows(indices)
+    def rows(self, indices: np.ndarray) -> np.ndarray:
+        return np.asarray(self.adjoint(tf.one_hot(indices, self.num_measurements)))
 
-    def fingerprint(self) -> str:
-        """A short hash of A as it is stored, which saving and loading preserve."""
-        digest = hashlib.sha256(f"{type(self).__name__} {self.image_shape}".encode())
-        for key, array in sorted(self.definition().items()):
-            digest.update(f"{key} {array.shape}".encode())
-            digest.update(np.ascontiguousarray(array).data)
-        return digest.hexdigest()[:16]
+    def keeping(self, indices: np.ndarray) -> "Operator | None":
+        """The real operator of only these rows, if it has this one's form. See `select_rows`."""
+        return None
 
-    def _rows(self, indices: np.ndarray) -> np.ndarray:
-        return self.adjoint(tf.one_hot(indices, self.num_measurements)).numpy()
+    def from_grids(self, grids: np.ndarray) -> np.ndarray:
+        """Measurements held as pictures [N, h, w, channels] of a `grid_sizes`, as [N, samples]."""
+        return grids.reshape(len(grids), -1)
 
-    def _select_rows(self, indices: np.ndarray) -> "Operator":
-        # Imported here because the dense operator is itself a subclass.
-        from csgan_tf.sensing.matrix import MatrixOperator
+    def definition(self) -> dict[str, np.ndarray] | None:
+        """The constructor's arguments other than `name` and `image_shape`. None if A is code."""
+        return None
 
-        check_matrix_size(len(indices), math.prod(self.image_shape))
-        rows = self._rows(indices).reshape(len(indices), -1)
-        return MatrixOperator(rows, self.image_shape, self.name)
+    # Every operator is a grid of blocks, and most are a grid of one: see `BlockOperator`.
 
+    @property
+    def block(self) -> "Operator":
+        """The operator that gives one row of y."""
+        return self
 
-def times_transposed(rows: tf.Tensor, matrix: tf.Tensor) -> tf.Tensor:
-    """rows @ matrixᵀ. Written that way, it is up to ten times slower for a large matrix."""
-    return tf.transpose(tf.matmul(matrix, rows, transpose_b=True))
+    def split(self, pictures: tf.Tensor) -> tf.Tensor:
+        """Whole pictures as one image for each row of y."""
+        return pictures
+
+    def join(self, blocks: tf.Tensor) -> tf.Tensor:
+        """The inverse of `split`."""
+        return blocks
+
+    def by_picture(self, values: tf.Tensor) -> tf.Tensor:
+        """One value for each row of y, with the picture on the first axis."""
+        return values
+
+    @functools.cached_property
+    def _balance(self) -> balancing.Balance:
+        with tf.init_scope():
+            return self._balanced()
+
+    def _balanced(self) -> balancing.Balance:
+        return balancing.without_even_glow(self.forward, self.adjoint, self.image_shape)

@@ -1,15 +1,23 @@
 """The built-in operators by name, and operators as files."""
 
-import zipfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from csgan_tf import atomic
+from csgan_tf.archives import intact, read_arrays, write_arrays
 from csgan_tf.errors import InputError
-from csgan_tf.sensing import fourier, hadamard, inpainting, random_patterns, superresolution
+from csgan_tf.sensing import (
+    convolution,
+    hadamard,
+    inpainting,
+    kspace,
+    radon,
+    random_patterns,
+    superresolution,
+)
+from csgan_tf.sensing.limits import check_image_size
 from csgan_tf.sensing.operator import Operator
 from csgan_tf.sensing.request import Request
 
@@ -24,18 +32,33 @@ OPERATORS: dict[str, Callable[[Request], Operator]] = {
     "hadamard_natural": hadamard.natural,
     "hadamard_cake": hadamard.cake_cutting,
     "hadamard_pairs": hadamard.pairs,
-    "fourier": fourier.fourier,
+    "fourier": kspace.fourier_or_masked,
+    "convolution": convolution.convolution,
+    "radon": radon.radon,
 }
+# The operators that take each of a request's further settings.
+OPTIONS = {
+    "mask": ("fourier",),
+    "psf": ("convolution",),
+    **dict.fromkeys(("indices", "first_index"), ("hadamard", "hadamard_natural", "hadamard_pairs")),
+    **dict.fromkeys(("angles", "num_angles", "num_detectors"), ("radon",)),
+}
+# What a saved operator has in place of a class, where the operator was code.
+_CODE = "code"
 
 
 def create_operator(
     name: str,
     image_shape: Sequence[int],
-    num_measurements: int | None,
-    seed: int,
+    num_measurements: int | None = None,
+    seed: int = 0,
     scale_factor: int = 2,
+    **options: Any,
 ) -> Operator:
-    """Builds a registered operator. A `num_measurements` of None takes about an eighth of n."""
+    """Builds a registered operator. A `num_measurements` of None takes about an eighth of n.
+
+    `options` are further fields of `Request`, such as `mask` or `psf`.
+    """
     if name not in OPERATORS:
         raise InputError(
             f"There is no operator {name!r}; give a matrix file or one of {', '.join(OPERATORS)}."
@@ -44,35 +67,59 @@ def create_operator(
         raise InputError(
             f"{tuple(image_shape)} is not an image shape; write --image_shape like 28,28,1."
         )
-    if num_measurements is not None and num_measurements < 1:
-        raise InputError(f"--num_measurements is {num_measurements}; give 1 or more.")
+    check_image_size(image_shape)
+    check_options(name, options)
+    for key, count in {"num_measurements": num_measurements, **options}.items():
+        if key.startswith("num_") and count is not None and count < 1:
+            raise InputError(f"--{key} is {count}; give 1 or more.")
     height, width, channels = (int(side) for side in image_shape)
-    request = Request(name, (height, width, channels), num_measurements, seed, scale_factor)
-    return OPERATORS[name](request)
+    shape = height, width, channels
+    return OPERATORS[name](Request(name, shape, num_measurements, seed, scale_factor, **options))
+
+
+def check_options(name: object, options: dict[str, Any]) -> None:
+    for key, takers in OPTIONS.items():
+        if options.get(key) is not None and name not in takers:
+            raise InputError(f"--{key} belongs to --operator={takers[0]}; give both, or neither.")
 
 
 def save_operator(operator: Operator, path: str | Path) -> None:
-    """Writes the operator itself, with its whitening basis, as an .npz of plain arrays."""
-    arrays: dict[str, Any] = {
-        "kind": type(operator).__name__,
-        "name": operator.name,
-        "image_shape": operator.image_shape,
-        **operator.definition(),
-        **operator.factors(),
-    }
-    with atomic.staged(path) as temporary, temporary.open("wb") as file:
-        np.savez(file, **arrays)
+    """Writes the operator itself, with its whitening basis, as an .npz of plain arrays.
+
+    Code is never stored. Of a function, the file holds only enough to know it again.
+    """
+    kind, arrays = type(operator).__name__, operator.definition()
+    if arrays is None or Operator.classes.get(kind) is not type(operator):
+        kind, arrays = _CODE, {"response": operator.response()}
+    write_arrays(
+        path, {"kind": kind, "name": operator.name, "image_shape": operator.image_shape, **arrays}
+    )
 
 
-def load_operator(path: str | Path) -> Operator:
-    """Reads what `save_operator` wrote. Nothing in the file is executed."""
-    try:
-        with Path(path).open("rb") as file, np.load(file, allow_pickle=False) as archive:
-            arrays = dict(archive)
-        kind = Operator.classes[str(arrays.pop("kind"))]
-        return kind.from_arrays(str(arrays.pop("name")), arrays.pop("image_shape").tolist(), arrays)
-    except (OSError, EOFError, zipfile.BadZipFile, LookupError, TypeError, ValueError) as error:
+def load_operator(
+    path: str | Path, given: Callable[[tuple[int, int, int]], Operator] | None = None
+) -> Operator:
+    """Reads what `save_operator` wrote. Nothing in the file is executed.
+
+    Where the operator was code, `given` makes it again from the image shape.
+    """
+    arrays: dict[str, Any] = read_arrays(path)
+    with intact(path):
+        kind, name = str(arrays.pop("kind")), str(arrays.pop("name"))
+        height, width, channels = arrays.pop("image_shape").tolist()
+        if kind != _CODE:
+            return Operator.classes[kind](
+                name=name, image_shape=(height, width, channels), **arrays
+            )
+    if given is None:
         raise InputError(
-            f"{path} is missing, damaged or not an operator that this version saved; "
-            "restore it from a copy of the run."
-        ) from error
+            f"{path} stands for a Python function, and code is never stored. Give the function "
+            "again, as in csgan_tf.load(run_dir, operator=function)."
+        )
+    operator = given((height, width, channels))
+    if not operator.responds_with(np.asarray(arrays.get("response"))):
+        raise InputError(
+            f"This is not the function that {path} was made with. Give that one, and then pass "
+            "this one to with_operator."
+        )
+    return operator

@@ -1,11 +1,14 @@
 """What a builder in the registry is asked for."""
 
 import dataclasses
+import logging
 import math
 
 import numpy as np
 
 from csgan_tf.errors import InputError
+
+logger = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -14,9 +17,18 @@ class Request:
 
     name: str
     image_shape: tuple[int, int, int]
-    num_measurements: int | None
-    seed: int
-    scale_factor: int
+    num_measurements: int | None = None
+    seed: int = 0
+    scale_factor: int = 2
+    pixel_order: str = "C"
+    mask: np.ndarray | None = None
+    psf: np.ndarray | None = None
+    origin: str = "auto"
+    indices: np.ndarray | None = None
+    first_index: int | None = None
+    angles: np.ndarray | None = None
+    num_angles: int | None = None
+    num_detectors: int | None = None
 
     @property
     def image_size(self) -> int:
@@ -29,9 +41,11 @@ class Request:
         """How many samples to take, of `numbers_each` real numbers each, out of `most`.
 
         The default is n/8 real numbers, rounded up to a multiple of four: 100 at 28x28.
+        A list of `indices` is taken whole.
         """
         if self.num_measurements is None:
             default = 4 * math.ceil(self.image_size / 32) // numbers_each
+            default = default if self.indices is None else most or default
             return min(default, most or default)
         if most is not None and self.num_measurements > most:
             raise InputError(
@@ -39,6 +53,32 @@ class Request:
                 f"{self.image_shape}; lower --num_measurements from {self.num_measurements:,}."
             )
         return self.num_measurements
+
+    def check_count(self, count: int, subject: str) -> None:
+        """For an operator whose other settings fix the number of samples."""
+        if self.num_measurements not in (None, count):
+            raise InputError(
+                f"{subject} gives {count:,} measurements, not {self.num_measurements:,}; "
+                "leave out --num_measurements."
+            )
+
+    def is_centred(self, weights: np.ndarray) -> bool:
+        """Whether a mask or PSF [H, W] has its origin in the middle, and not in the corner.
+
+        Unless `origin` says, it has if it is plainly denser there.
+        """
+        if self.origin != "auto":
+            return self.origin == "middle"
+        height, width = weights.shape
+        radius = np.hypot(np.fft.fftfreq(height)[:, None], np.fft.fftfreq(width))
+        nearness = (radius + 1 / max(height, width)) ** -2
+        in_middle, at_corner = (np.sum(nearness * each) for each in (np.fft.ifftshift(weights), weights))
+        if max(in_middle, at_corner) < 1.5 * min(in_middle, at_corner):
+            logger.warning(
+                "The mask or PSF is about as dense in its middle as at its corners, so its origin "
+                "is taken to be at [0, 0]. --origin=middle says otherwise."
+            )
+        return bool(in_middle >= 1.5 * at_corner)
 
     def count_pairs(self, most: int | None = None) -> int:
         """How many pairs of a pattern and its complement to show, out of `most` pairs."""

@@ -9,7 +9,6 @@ import tensorflow as tf
 from csgan_tf.errors import InputError
 from csgan_tf.sensing.operator import Operator
 from csgan_tf.sensing.request import Request
-from csgan_tf.sensing.separable import Separable
 from csgan_tf.sensing.transform import TransformOperator
 
 
@@ -26,11 +25,13 @@ class BlockAverageOperator(TransformOperator):
     ) -> None:
         height, width, channels = image_shape
         self._scale_factor = int(scale_factor)
-        left, right = (_averages(side, self._scale_factor) for side in (height, width))
-        self._means = Separable(left, right)
-        self._small_shape = len(left), len(right), channels
-        norms = np.outer(np.linalg.norm(left, axis=1), np.linalg.norm(right, axis=1))
-        super().__init__(name, image_shape, indices, weights, np.repeat(norms, channels))
+        # The block that each row, and each column, of the image belongs to.
+        self._members = [np.arange(side) // self._scale_factor for side in (height, width)]
+        sizes = np.outer(*map(np.bincount, self._members))
+        self._shares = tf.constant(1 / sizes[..., None], tf.float32)
+        super().__init__(name, image_shape, indices, weights, np.repeat(sizes**-0.5, channels))
+        if len(indices) == sizes.size * channels:
+            self.grid_sizes = (sizes.shape,)
         # Detail with the period of a block averages to zero under every shift. The general test
         # would count the few smaller blocks at the edge, which see it only there.
         self.shifts_reveal_null_space = self.rank == math.prod(image_shape)
@@ -39,10 +40,15 @@ class BlockAverageOperator(TransformOperator):
         return super().definition() | {"scale_factor": np.array(self._scale_factor, np.int32)}
 
     def _transform(self, images: tf.Tensor) -> tf.Tensor:
-        return self._means.apply(tf.reshape(images, [-1, *self.image_shape]))
+        factor = self._scale_factor
+        spare = [[0, 0], *([0, -side % factor] for side in self.image_shape[:2]), [0, 0]]
+        padded = tf.pad(tf.reshape(images, [-1, *self.image_shape]), spare)
+        return tf.nn.avg_pool2d(padded, factor, factor, "VALID") * (factor**2 * self._shares)
 
     def _transpose(self, coefficients: tf.Tensor) -> tf.Tensor:
-        return self._means.transpose(tf.reshape(coefficients, [-1, *self._small_shape]))
+        small = tf.reshape(coefficients, [-1, *self._shares.shape[:2], self.image_shape[2]])
+        wide = tf.gather(small * self._shares, self._members[1], axis=2)
+        return tf.gather(wide, self._members[0], axis=1)
 
 
 def superresolution(request: Request) -> Operator:
@@ -52,17 +58,7 @@ def superresolution(request: Request) -> Operator:
     if factor < 1:
         raise InputError(f"--scale_factor is {factor}; give a whole number of 1 or more.")
     count = math.ceil(height / factor) * math.ceil(width / factor) * channels
-    if request.num_measurements not in (None, count):
-        raise InputError(
-            f"Super-resolution by {factor} gives {count:,} measurements, not "
-            f"{request.num_measurements:,}; leave out --num_measurements and set --scale_factor."
-        )
+    request.check_count(count, f"Super-resolution with --scale_factor={factor}")
     return BlockAverageOperator(
         request.name, request.image_shape, np.arange(count), np.ones(count), factor
     )
-
-
-def _averages(length: int, factor: int) -> np.ndarray:
-    """[⌈length / factor⌉, length]: each row averages one run of `factor` samples."""
-    members = np.arange(length) // factor == np.arange(math.ceil(length / factor))[:, None]
-    return members / members.sum(axis=1, keepdims=True)

@@ -2,6 +2,7 @@
 
 import abc
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -20,6 +21,8 @@ class TransformOperator(Operator):
     A subclass supplies T, Tᵀ and the norms of T's rows.
     """
 
+    orthonormal = True
+
     def __init__(
         self,
         name: str,
@@ -37,7 +40,8 @@ class TransformOperator(Operator):
         self.sampled, slots = np.unique(columns, return_inverse=True)
         energies = np.bincount(slots, values**2)
         norms = row_norms[self.sampled]
-        super().__init__(name, image_shape, len(indices), np.sqrt(energies) * norms)
+        super().__init__(name, image_shape, len(indices))
+        self.gains = np.sqrt(energies) * norms
 
         self._entry_rows = tf.constant(rows, tf.int32)
         self._entry_slots = tf.constant(slots, tf.int32)
@@ -60,7 +64,7 @@ class TransformOperator(Operator):
 
     def forward(self, images: tf.Tensor) -> tf.Tensor:
         terms = tf.gather(self._sample(images), self._entry_slots, axis=1) * self._entry_values
-        return _sum_by(terms, self._entry_rows, self.num_measurements)
+        return sum_by(terms, self._entry_rows, self.num_measurements)
 
     def adjoint(self, y: tf.Tensor) -> tf.Tensor:
         return self._scatter(self._unmix(y))
@@ -77,25 +81,25 @@ class TransformOperator(Operator):
     def definition(self) -> dict[str, np.ndarray]:
         return {"indices": self._indices, "weights": self._weights}
 
-    def keeps_structure(self, rows: np.ndarray) -> bool:
-        """Whether these rows of M alone still have orthogonal columns."""
-        if self._indices.shape[1] == 1:
-            return True
-        from scipy import sparse
+    def keeping(self, indices: np.ndarray) -> Operator | None:
+        arrays = self.definition_of_rows(indices)
+        return None if arrays is None else self._with_rows(**arrays)
 
-        entry_rows, columns, values = _entries(self._indices[rows], self._weights[rows])
-        shape = len(rows), self.sampled[-1] + 1
-        mixing = sparse.csr_array((values, (entry_rows, columns)), shape=shape)
-        return not sparse.triu(mixing.T @ mixing, k=1).count_nonzero()
+    def definition_of_rows(self, rows: np.ndarray) -> dict[str, np.ndarray] | None:
+        """These rows of M, if they alone still have orthogonal columns."""
+        indices, weights = self._indices[rows], self._weights[rows]
+        if indices.shape[1] > 1:
+            from scipy import sparse
 
-    def _select_rows(self, indices: np.ndarray) -> Operator:
-        if not self.keeps_structure(indices):
-            return super()._select_rows(indices)
-        return self.from_arrays(self.name, self.image_shape, self.definition_of_rows(indices))
+            entry_rows, columns, values = _entries(indices, weights)
+            shape = len(rows), self.sampled[-1] + 1
+            mixing = sparse.csr_array((values, (entry_rows, columns)), shape=shape)
+            if sparse.triu(mixing.T @ mixing, k=1).count_nonzero():
+                return None
+        return {"indices": indices, "weights": weights}
 
-    def definition_of_rows(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        """`definition` for the operator of only these rows."""
-        return self.definition() | {"indices": self._indices[rows], "weights": self._weights[rows]}
+    def _with_rows(self, **arrays: Any) -> Operator:
+        return type(self)(self.name, self.image_shape, **self.definition() | arrays)
 
     def _sample(self, images: tf.Tensor) -> tf.Tensor:
         coefficients = tf.reshape(self._transform(images), [-1, self._slot_of.shape[0]])
@@ -106,7 +110,7 @@ class TransformOperator(Operator):
 
     def _unmix(self, y: tf.Tensor) -> tf.Tensor:
         terms = tf.gather(y, self._entry_rows, axis=1) * self._entry_values
-        return _sum_by(terms, self._entry_slots, self.rank)
+        return sum_by(terms, self._entry_slots, self.rank)
 
 
 def for_each_channel(positions: np.ndarray, channels: int) -> np.ndarray:
@@ -120,6 +124,6 @@ def _entries(indices: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.n
     return rows, indices[rows, terms], weights[rows, terms].astype(np.float64)
 
 
-def _sum_by(terms: tf.Tensor, targets: tf.Tensor, size: int) -> tf.Tensor:
+def sum_by(terms: tf.Tensor, targets: tf.Tensor, size: int) -> tf.Tensor:
     """Adds column j of `terms` [B, k] into column targets[j] of a [B, size] result."""
     return tf.transpose(tf.math.unsorted_segment_sum(tf.transpose(terms), targets, size))

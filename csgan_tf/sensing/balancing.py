@@ -1,0 +1,71 @@
+"""What stands in for whitening where there is no SVD: a turn of y, then a gain for each entry."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from csgan_tf.errors import InputError
+
+Map = Callable[[tf.Tensor], tf.Tensor]
+
+_POWER_STEPS = 12
+# Power iteration reaches the norm from below.
+_NORM_MARGIN = 1.08
+
+
+class Balance:
+    """G⁻¹ U, for a `turn` U that is orthogonal and its own inverse, so that noise stays white."""
+
+    def __init__(self, turn: Map, gains: np.ndarray) -> None:
+        self.turn, self.gains = turn, np.asarray(gains, np.float64)
+        self._scales = tf.constant(1 / self.gains, tf.float32)
+
+    def whiten(self, y: tf.Tensor) -> tf.Tensor:
+        return self.turn(y) * self._scales
+
+    def transposed(self, w: tf.Tensor) -> tf.Tensor:
+        return self.turn(w * self._scales)
+
+    def normalized(self, forward: Map, adjoint: Map) -> "Balance":
+        """The same, with all gains scaled so that G⁻¹ U A has a norm just under 1."""
+        w, norm = probes(1, len(self.gains)), 0.0
+        for _ in range(_POWER_STEPS):
+            w = self.whiten(forward(adjoint(self.transposed(w))))
+            w = tf.cast(w, tf.float64)
+            size = float(tf.norm(w))
+            w, norm = tf.cast(w / max(size, 1e-300), tf.float32), size**0.5
+        # Under this, what is left is the rounding of entries whose gain is already right.
+        return Balance(self.turn, self.gains * max(norm, 1e-5) * _NORM_MARGIN)
+
+
+def without_even_glow(forward: Map, adjoint: Map, image_shape: Sequence[int]) -> Balance:
+    """Gives the response to an even image an entry and a gain of its own.
+
+    Patterns that are never negative all see the image's mean. That one direction can be a hundred
+    times as strong as the others, and would hold every solver to tiny steps.
+    """
+    glow = np.asarray(forward(tf.ones([1, *image_shape])), np.float64)[0]
+    # Any other direction will do for patterns that each sum to zero.
+    glow = glow + 1e-3 * np.asarray(forward(probes(1, *image_shape)))[0]
+    if not glow.any():
+        raise InputError("The operator gives only zeros, so it measures nothing; check it.")
+    glow /= np.linalg.norm(glow)
+    glow_gain = np.linalg.norm(np.float64(adjoint(tf.constant(glow[None], tf.float32))))
+    glow[0] += np.copysign(1.0, glow[0])
+    mirror = tf.constant(glow / np.linalg.norm(glow), tf.float32)
+
+    def reflect(y: tf.Tensor) -> tf.Tensor:
+        """Householder's reflection, which swaps the glow and the first entry."""
+        return y - 2 * tf.reduce_sum(y * mirror, axis=1, keepdims=True) * mirror
+
+    gains = np.full(len(glow), glow_gain)
+    gains[0] = np.inf
+    gains[1:] = Balance(reflect, gains).normalized(forward, adjoint).gains[1:]
+    gains[0] = max(glow_gain, gains[1:].max(initial=0))
+    return Balance(reflect, gains).normalized(forward, adjoint)
+
+
+def probes(*shape: int) -> tf.Tensor:
+    """White noise that is the same on every call."""
+    return tf.constant(np.random.default_rng(0).standard_normal(shape, np.float32))
