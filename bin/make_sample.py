@@ -10,7 +10,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from csgan_tf import atomic
-from csgan_tf.data.images import pixels
+from csgan_tf.data import levels
 from csgan_tf.data.images.sources import SAMPLE_PATH, DataSpec, open_split
 from csgan_tf.errors import InputError
 
@@ -25,7 +25,7 @@ def make_sample(folder: str, output: Path) -> None:
     train = open_split(DataSpec(folder), "train")
     if len(train) < COUNT or train.labels is None or train.image_shape != (28, 28, 1):
         raise InputError(f"{folder} is not MNIST. Give the folder of its four IDX files.")
-    images = pixels.from_unit(train.read(np.arange(COUNT))[..., 0], np.uint8)
+    images = levels.from_unit(train.read(np.arange(COUNT))[..., 0], np.uint8)
     labels = train.labels[:COUNT].astype(np.uint8)
     with atomic.staged(output) as staging, staging.open("wb") as file:
         np.savez_compressed(file, images=images, labels=labels, credit=CREDIT)

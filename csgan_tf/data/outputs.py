@@ -13,8 +13,8 @@ import numpy as np
 from PIL import Image
 
 from csgan_tf import atomic
+from csgan_tf.data import levels
 from csgan_tf.data.arrays.files import split_spec
-from csgan_tf.data.images import pixels
 from csgan_tf.data.reading import shape_text
 from csgan_tf.errors import InputError
 
@@ -192,8 +192,8 @@ def _write_pngs(folder: Path, stems: Iterator[str], chunks: Chunks) -> None:
         channels = image.shape[-1]
         if channels not in (1, 3):
             raise InputError(f"A PNG cannot show {channels} channels. Give --output a .npy file.")
-        levels = pixels.from_unit(np.nan_to_num(image), np.uint8)
-        Image.fromarray(levels[..., 0] if channels == 1 else levels).save(folder / f"{stem}.png")
+        counts = levels.from_unit(np.nan_to_num(image), np.uint8)
+        Image.fromarray(counts[..., 0] if channels == 1 else counts).save(folder / f"{stem}.png")
 
 
 _WRITERS: dict[str, Callable[[Path, int, Chunks], None]] = {

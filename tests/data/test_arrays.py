@@ -4,9 +4,11 @@ import pandas as pd
 import pytest
 import scipy.io
 import scipy.sparse
+import tifffile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
+from PIL import Image
 
 from csgan_tf.data.arrays import stored
 from csgan_tf.data.arrays.files import open_array, read_array
@@ -85,6 +87,45 @@ def test_streamed_reads_match_numpy_indexing(tmp_path_factory, name, data, shape
         patch.setattr(stored, "_MAX_GAP_VALUES", 2)
         taken = open_array(str(path)).take(indices, axis)
     np.testing.assert_array_equal(taken, np.moveaxis(values, axis, 0)[indices])
+
+
+def save_sparse_mat73(path, matrix):
+    save_mat73(path, np.ones((1, 1)))
+    with h5py.File(path, "r+") as file:
+        group = file.create_group("A")
+        group.attrs.update(MATLAB_class=np.bytes_("double"), MATLAB_sparse=matrix.shape[0])
+        group["data"] = matrix.data
+        group["ir"], group["jc"] = matrix.indices.astype("u8"), matrix.indptr.astype("u8")
+
+
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [
+        ("a.npz", scipy.sparse.save_npz),
+        ("v5.mat", lambda path, matrix: scipy.io.savemat(path, {"A": matrix})),
+        ("v73.mat", save_sparse_mat73),
+    ],
+)
+def test_a_sparse_matrix_stays_sparse(tmp_path, name, save):
+    shape = (200_000, 300_000)  # 480 GB if it were dense.
+    save(tmp_path / name, scipy.sparse.csc_array(([2.5, -1], ([7, 9], [5, 299_999])), shape))
+    array = open_array(str(tmp_path / name))
+    assert (array.shape, array.sparse.shape, array.sparse.nnz) == (shape, shape, 2)
+    assert (array.sparse[7, 5], array.sparse[9, 299_999]) == (2.5, -1)
+    assert array.take(np.array([5]), axis=1)[0, 7] == array.take(np.array([7]))[0, 5] == 2.5
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif", "a.bmp", "a.pgm"])
+def test_a_picture_is_an_array_with_white_as_one(tmp_path, name):
+    Image.fromarray(np.array([[0, 51, 255]], np.uint8)).save(tmp_path / name)
+    array = open_array(str(tmp_path / name))
+    assert (array.values.tolist(), array.sparse) == ([[0, 0.2, 1]], None)
+
+
+def test_a_float_tiff_keeps_its_values_and_colours(tmp_path):
+    colour = np.stack([VALUES, 2 * VALUES, 3 * VALUES], axis=-1)
+    tifffile.imwrite(tmp_path / "a.tif", colour, photometric="rgb")
+    np.testing.assert_array_equal(read_array(str(tmp_path / "a.tif")), colour)
 
 
 def test_several_arrays_are_listed_and_a_name_picks_one(tmp_path):

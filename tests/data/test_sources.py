@@ -245,9 +245,9 @@ def test_celeba_pictures_get_the_papers_crop(tmp_path):
 
 
 def test_large_pictures_need_a_shape_or_blocks(tmp_path):
-    colour = noise(300, 260, 3)
+    colour = noise(2100, 2000, 3)
     save(tmp_path / "a.bmp", colour)
-    with pytest.raises(InputError, match=r"256x256.*--image_shape.*--blocks"):
+    with pytest.raises(InputError, match=r"2048x2048.*--image_shape.*--blocks"):
         opened(tmp_path)
     images = opened(tmp_path, image_shape=(8, 8, 1), blocks=True)
     grey = np.asarray(Image.fromarray(colour).convert("L"))

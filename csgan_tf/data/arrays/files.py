@@ -1,16 +1,23 @@
 """Numeric arrays from `FILE` or `FILE:NAME`. No format here can run code."""
 
 import functools
-import warnings
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from csgan_tf.data.arrays import tables
-from csgan_tf.data.arrays.stored import StoredArray, StreamedArray, npy_header, open_npy
+from csgan_tf.data.arrays.hdf5 import hdf5_arrays
+from csgan_tf.data.arrays.matlab import matlab_arrays
+from csgan_tf.data.arrays.picture_files import picture_arrays
+from csgan_tf.data.arrays.stored import (
+    SparseArray,
+    StoredArray,
+    npy_header,
+    open_npy,
+)
+from csgan_tf.data.decoding import IMAGE_SUFFIXES
 from csgan_tf.data.reading import reading, shape_text
 from csgan_tf.errors import InputError
 
@@ -78,6 +85,11 @@ def load_npz_member(path: Path, name: str) -> np.ndarray:
 def _npz_arrays(path: Path) -> dict[str, StoredArray]:
     arrays = {}
     with zipfile.ZipFile(path) as archive:
+        if {"format.npy", "shape.npy", "data.npy"} <= set(archive.namelist()):
+            import scipy.sparse
+
+            shape = tuple(load_npz_member(path, "shape").tolist())
+            return {path.stem: SparseArray(str(path), shape, lambda: scipy.sparse.load_npz(path))}
         for member in archive.namelist():
             name = member.removesuffix(".npy")
             with archive.open(member) as file:
@@ -88,63 +100,12 @@ def _npz_arrays(path: Path) -> dict[str, StoredArray]:
     return arrays
 
 
-def _mat_arrays(path: Path) -> dict[str, StoredArray]:
-    import pymatreader
-
-    def load(name: str) -> Any:
-        with warnings.catch_warnings(action="ignore"):  # About MATLAB objects, which are skipped.
-            return pymatreader.read_mat(path, variable_names=[name])[name]
-
-    def load_dense(name: str) -> Any:
-        return _dense(load(name))
-
-    arrays = {}
-    for name, shape, kind in pymatreader.whosmat(path):
-        if kind == "struct":
-            for field, values in _fields(name, load(name)):
-                arrays[field] = StoredArray.of(f"{path}:{field}", values)
-        elif kind.startswith(("double", "single", "int", "uint", "logical", "sparse")):
-            arrays[name] = StoredArray(f"{path}:{name}", shape, functools.partial(load_dense, name))
-    return arrays
-
-
-def _dense(value: Any) -> Any:
-    return value.toarray() if hasattr(value, "toarray") else value
-
-
-def _fields(name: str, value: Any) -> Iterator[tuple[str, np.ndarray]]:
-    """The numeric fields of a MATLAB struct, named `struct.field`."""
-    value = _dense(value)
-    if isinstance(value, dict):
-        for key in sorted(value):
-            yield from _fields(f"{name}.{key}", value[key])
-    elif not isinstance(value, list) and np.asarray(value).dtype.kind in "biufc":
-        yield name, np.atleast_2d(value)
-
-
-def _hdf5_arrays(path: Path) -> dict[str, StoredArray]:
-    import h5py
-
-    arrays: dict[str, StoredArray] = {}
-
-    def slab(dataset: Any, axis: int, start: int, stop: int) -> np.ndarray:
-        return dataset[(slice(None),) * axis + (slice(start, stop),) if dataset.shape else ()]
-
-    def visit(name: str, node: Any) -> None:
-        if isinstance(node, h5py.Dataset) and node.shape is not None and node.dtype.kind in "biufc":
-            read = functools.partial(slab, node)
-            arrays[name] = StreamedArray(f"{path}:{name}", node.shape, read)
-
-    # The file closes when its last dataset is dropped.
-    h5py.File(path, "r").visititems(visit)
-    return arrays
-
-
 READERS: dict[str, Callable[[Path], dict[str, StoredArray]]] = {
     ".npy": lambda path: {path.stem: open_npy(path)},
     ".npz": _npz_arrays,
-    ".mat": _mat_arrays,
-    **dict.fromkeys((".h5", ".hdf5", ".hdf"), _hdf5_arrays),
+    ".mat": matlab_arrays,
+    **dict.fromkeys((".h5", ".hdf5", ".hdf"), hdf5_arrays),
+    **dict.fromkeys(IMAGE_SUFFIXES, picture_arrays),
     **dict.fromkeys(
         tables.SUFFIXES,
         lambda path: {path.stem: StoredArray.of(str(path), tables.read_table(path))},

@@ -6,12 +6,15 @@ import os
 import weakref
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
 from csgan_tf.data.reading import reading
 from csgan_tf.errors import InputError
+
+if TYPE_CHECKING:
+    from scipy.sparse import sparray
 
 # Up to this many values (128 MB of float64) an array is simply loaded.
 MAX_LOADED_VALUES = 2**24
@@ -24,11 +27,19 @@ Indices = Sequence[int] | np.ndarray
 class StoredArray:
     """An array that is loaded whole on first use. `label` names it in messages."""
 
+    # Whether the file itself says that items lie along the first axis, as pages and cells do.
+    is_stack = False
+
     def __init__(self, label: str, shape: tuple[int, ...], load: Callable[[], Any]) -> None:
         self.label = label
         self.shape = shape
         self.size = math.prod(shape)
         self._load = load
+
+    @property
+    def sparse(self) -> "sparray | None":
+        """The matrix as it was saved, if that was in a sparse form."""
+        return None
 
     @staticmethod
     def of(label: str, values: np.ndarray) -> "StoredArray":
@@ -47,6 +58,27 @@ class StoredArray:
         if values.dtype.kind not in "biufc":
             raise InputError(f"{self.label} holds {values.dtype} values. Save it as numbers.")
         return values.astype(values.dtype.newbyteorder("="), copy=False)
+
+
+class SparseArray(StoredArray):
+    """A sparse matrix, which becomes dense only as far as its values are asked for."""
+
+    def __init__(self, label: str, shape: tuple[int, ...], load: Callable[[], Any]) -> None:
+        super().__init__(label, shape, lambda: self.sparse.toarray())
+        self._load_sparse = load
+
+    @functools.cached_property
+    def sparse(self) -> "sparray":
+        import scipy.sparse
+
+        with reading(self.label):
+            matrix = self._load_sparse()
+            if hasattr(matrix, "check_format"):  # SciPy would follow a damaged index anywhere.
+                matrix.check_format()
+            return scipy.sparse.csr_array(matrix)
+
+    def take(self, indices: np.ndarray, axis: int = 0) -> np.ndarray:
+        return (self.sparse[:, indices].T if axis else self.sparse[indices]).toarray()
 
 
 class StreamedArray(StoredArray):

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from csgan_tf.chunks import index_chunks
+from csgan_tf.data import levels
 from csgan_tf.data.arrays import files as arrays
 from csgan_tf.data.arrays.stored import StoredArray
 from csgan_tf.data.images import pixels
@@ -17,7 +18,7 @@ _LABELS_OF = {"images": "labels", "x": "y", "X": "y", "x_train": "y_train", "x_t
 
 
 def open_image_array(
-    spec: str, image_shape: pixels.Shape | None, pixel_range: pixels.Range | None, blocks: bool
+    spec: str, image_shape: pixels.Shape | None, pixel_range: levels.Range | None, blocks: bool
 ) -> Source:
     path, name = arrays.split_spec(spec)
     found = arrays.list_arrays(path)
@@ -33,7 +34,7 @@ def open_image_array(
     chosen = _range(array, axis, pixel_range)
 
     def take(indices: np.ndarray) -> np.ndarray:
-        values = pixels.from_range(array.take(indices, axis), chosen)
+        values = levels.from_range(array.take(indices, axis), chosen)
         if order == "p" and image_shape:
             return values.reshape(-1, *image_shape)
         if order == "hw":
@@ -75,14 +76,14 @@ def _axis_order(
     )
 
 
-def _range(array: StoredArray, axis: int, given: pixels.Range | None) -> pixels.Range:
+def _range(array: StoredArray, axis: int, given: levels.Range | None) -> levels.Range:
     low, high = np.inf, -np.inf
     for indices in index_chunks(array.shape[axis], [array.size // array.shape[axis]]):
         values = array.take(indices, axis)
         if values.dtype.kind == "c":
             raise InputError(f"{array.label} is complex. Give --data real pixels, such as abs(x).")
         low, high = np.minimum(low, float(values.min())), np.maximum(high, float(values.max()))
-    black, white = pixels.choose_range(array.label, low, high, values.dtype, given)
+    black, white = levels.choose_range(array.label, low, high, values.dtype, given)
     notice(
         f"{array.label}: pixels run from {low:g} to {high:g} and are read on {black:g}..{white:g}. "
         "--pixel_range sets another range."

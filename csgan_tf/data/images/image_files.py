@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from csgan_tf.data.images import pixels
-from csgan_tf.data.images.decoding import IMAGE_SUFFIXES
+from csgan_tf.data import levels
+from csgan_tf.data.decoding import IMAGE_SUFFIXES
 from csgan_tf.data.images.pictures import EncodedPictures, Source, file_digest
 from csgan_tf.data.images.splits import split_named
 from csgan_tf.data.reading import notice, reading
@@ -30,7 +30,7 @@ class _File(NamedTuple):
     archive: zipfile.ZipFile | None = None
 
 
-def open_image_files(path: Path, pixel_range: pixels.Range | None) -> Source:
+def open_image_files(path: Path, pixel_range: levels.Range | None) -> Source:
     with reading(path):
         files = _list_images(path)
         digests = _digests(files)

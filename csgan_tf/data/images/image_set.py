@@ -5,6 +5,7 @@ import threading
 
 import numpy as np
 
+from csgan_tf.data import levels
 from csgan_tf.data.arrays.stored import Indices, select
 from csgan_tf.data.images import pixels
 from csgan_tf.data.images.pictures import ArrayPictures, Pictures, Source
@@ -74,7 +75,7 @@ class ImageSet:
         """Images `[k, H, W, C]`. With blocks, the central block of each picture."""
         pictures = self._source.pictures
         if isinstance(pictures, ArrayPictures) and pictures.shape == self.image_shape:
-            return pixels.to_unit(pictures.load_many(select(self._indices, indices)))
+            return levels.to_unit(pictures.load_many(select(self._indices, indices)))
         images = np.empty((len(indices), *self.image_shape), np.float32)
         for row, index in enumerate(indices):
             images[row] = self.patch(index, self.image_shape[:2])
@@ -82,13 +83,13 @@ class ImageSet:
 
     def picture(self, index: int) -> np.ndarray:
         """One picture `[h, w, C]`. With blocks it has its own size."""
-        return pixels.to_unit(self._fitter.get(int(self._indices[index])))
+        return levels.to_unit(self._fitter.get(int(self._indices[index])))
 
     def patch(
-        self, index: int, size: tuple[int, int], at: pixels.Range | None = None
+        self, index: int, size: tuple[int, int], at: pixels.Place | None = None
     ) -> np.ndarray:
         """A window of `picture(index)`, placed as by `pixels.crop`."""
-        return pixels.to_unit(pixels.crop(self._fitter.get(int(self._indices[index])), size, at))
+        return levels.to_unit(pixels.crop(self._fitter.get(int(self._indices[index])), size, at))
 
     def subset(self, indices: Indices) -> "ImageSet":
         return ImageSet(self._source, self._fitter, select(self._indices, indices))

@@ -9,8 +9,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from csgan_tf.chunks import index_chunks
+from csgan_tf.data import levels
+from csgan_tf.data.decoding import decode
 from csgan_tf.data.images import pixels
-from csgan_tf.data.images.decoding import decode
 
 
 class Pictures(abc.ABC):
@@ -53,8 +54,8 @@ class ArrayPictures(Pictures):
         hashes = bytearray()
         for indices in index_chunks(self.count, self.shape):
             # At 16 bits, a picture has one hash whichever type and range it was saved in.
-            levels = pixels.from_unit(pixels.to_unit(self._take(indices)), np.dtype("<u2"))
-            for picture in levels:
+            counts = levels.from_unit(levels.to_unit(self._take(indices)), np.dtype("<u2"))
+            for picture in counts:
                 hashes += hashlib.sha256(picture.tobytes()).digest()[:8]
         return np.frombuffer(hashes, "<u8")
 
@@ -67,7 +68,7 @@ class EncodedPictures(Pictures):
         label: str,
         fetch: Callable[[int], tuple[str, bytes]],
         digests: np.ndarray,
-        pixel_range: pixels.Range | None = None,
+        pixel_range: levels.Range | None = None,
     ) -> None:
         self.label, self.count = label, len(digests)
         self._fetch, self._digests, self._pixel_range = fetch, digests, pixel_range

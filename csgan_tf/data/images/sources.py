@@ -9,9 +9,10 @@ import numpy as np
 
 from csgan_tf.archives import read_arrays
 from csgan_tf.config import SPLITS
+from csgan_tf.data import levels
 from csgan_tf.data.arrays import files as arrays
+from csgan_tf.data.decoding import IMAGE_SUFFIXES
 from csgan_tf.data.images import idx, pixels
-from csgan_tf.data.images.decoding import IMAGE_SUFFIXES
 from csgan_tf.data.images.image_arrays import open_image_array
 from csgan_tf.data.images.image_files import open_image_files
 from csgan_tf.data.images.image_set import CELEBA_SIZE, Fitter, ImageSet
@@ -62,7 +63,7 @@ def open_split(spec: DataSpec, split: str) -> ImageSet:
 
 
 def _open(name: str, spec: DataSpec) -> Source:
-    pixel_range = pixels.parse_range(spec.pixel_range)
+    pixel_range = levels.parse_range(spec.pixel_range)
     if name == "sample":
         return _open_sample()
     if not name:

@@ -7,7 +7,6 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 
@@ -94,9 +93,15 @@ def _impatient() -> Iterator[None]:
     import requests
     from tensorflow_datasets.core.download import downloader
 
+    # TFDS has no setting for either, so both are swapped for the length of the download.
+    patient = downloader.MAX_RETRIES, requests.Session.get
     get = functools.partialmethod(requests.Session.get, timeout=_TIMEOUT)
-    with mock.patch.object(downloader, "MAX_RETRIES", 1), mock.patch("requests.Session.get", get):
+    session: Any = requests.Session
+    downloader.MAX_RETRIES, session.get = 1, get
+    try:
         yield
+    finally:
+        downloader.MAX_RETRIES, session.get = patient
 
 
 def _records(path: Path) -> Iterator[tuple[int, bytes]]:

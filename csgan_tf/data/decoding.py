@@ -5,7 +5,7 @@ import io
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
-from csgan_tf.data.images import pixels
+from csgan_tf.data import levels
 from csgan_tf.data.reading import reading, shape_text
 from csgan_tf.errors import InputError
 
@@ -13,23 +13,26 @@ _TIFF_SUFFIXES = (".tif", ".tiff")
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".pbm", ".pnm", *_TIFF_SUFFIXES)
 
 
-def decode(data: bytes, label: str, pixel_range: pixels.Range | None) -> np.ndarray:
+def decode(data: bytes, label: str, pixel_range: levels.Range | None) -> np.ndarray:
     """`label` is the file's path. `pixel_range` applies to files of more than 8 bits."""
-    with reading(f"the image {label}", "Remove it or save it again."):
-        values = _tiff(data, label) if label.lower().endswith(_TIFF_SUFFIXES) else _pillow(data)
-    if values.dtype == bool:
-        values = values.astype(np.uint8) * np.uint8(255)
+    values = decode_samples(data, label)
     # A range is never guessed from one picture: a dark one would come out bright.
     if values.dtype != np.uint8 and (pixel_range or values.dtype != np.uint16):
         low, high = float(values.min()), float(values.max())
-        chosen = pixels.choose_range(label, low, high, values.dtype, pixel_range)
+        chosen = levels.choose_range(label, low, high, values.dtype, pixel_range)
         if not pixel_range and chosen != (0, 1):
             raise InputError(
                 f"{label} has {values.dtype} pixels from {low:g} to {high:g}. Give the values of "
                 f"black and white, as in --pixel_range={chosen[0]:g},{chosen[1]:g}."
             )
-        values = pixels.from_range(values, chosen)
-    return pixels.drop_alpha(np.atleast_3d(values))
+        values = levels.from_range(values, chosen)
+    return levels.drop_alpha(np.atleast_3d(values))
+
+
+def decode_samples(data: bytes, label: str) -> np.ndarray:
+    with reading(f"the image {label}", "Remove it or save it again."):
+        values = _tiff(data, label) if label.lower().endswith(_TIFF_SUFFIXES) else _pillow(data)
+    return values.astype(np.uint8) * np.uint8(255) if values.dtype == bool else values
 
 
 def _pillow(data: bytes) -> np.ndarray:
@@ -43,7 +46,7 @@ def _pillow(data: bytes) -> np.ndarray:
     if image.mode.startswith("I"):  # Pillow widens 16-bit PGM to 32 bits.
         return np.asarray(image).astype(np.uint16)
     if image.mode == "P":
-        return _grey_if_so(pixels.drop_alpha(np.asarray(image.convert("RGBA"))))
+        return grey_if_so(levels.drop_alpha(np.asarray(image.convert("RGBA"))))
     return np.asarray(image.convert("RGB") if image.mode in ("CMYK", "YCbCr") else image)
 
 
@@ -81,7 +84,7 @@ def _tiff(data: bytes, label: str) -> np.ndarray:
         if page.colormap is not None and page.photometric == tifffile.PHOTOMETRIC.PALETTE:
             # The standard asks for 16-bit palettes, but some writers store 8.
             palette = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
-            values = _grey_if_so(palette.astype(np.uint8)[values.astype(np.intp)])
+            values = grey_if_so(palette.astype(np.uint8)[values.astype(np.intp)])
         elif page.photometric == tifffile.PHOTOMETRIC.MINISWHITE and values.dtype.kind in "bu":
             values = ~values
         elif page.photometric == tifffile.PHOTOMETRIC.SEPARATED:
@@ -104,6 +107,6 @@ def _upright(values: np.ndarray, orientation: int) -> np.ndarray:
     return np.flip(values, [(), (1,), (0, 1), (0,)][(orientation - 1) % 4])
 
 
-def _grey_if_so(colours: np.ndarray) -> np.ndarray:
+def grey_if_so(colours: np.ndarray) -> np.ndarray:
     """Many grey pictures are saved with a palette."""
     return colours[..., :1].copy() if (colours == colours[..., :1]).all() else colours
