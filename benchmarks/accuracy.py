@@ -14,8 +14,8 @@ from absl import app, flags
 from PIL import Image
 from timing import ROOT, run_command
 
+from csgan_tf.archives import write_json
 from csgan_tf.data.images.sources import DataSpec, open_split
-from csgan_tf.runs.directory import write_json
 
 RIVALS = "--baselines=linear,mixture,tv"
 

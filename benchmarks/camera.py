@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import scipy.io
 from absl import app, flags
+from csgan_tf.runs.streaming import Reading, open_corrected
 from PIL import Image
 from timing import print_header, print_row, run_command
 
@@ -22,7 +23,6 @@ from csgan_tf.instrument.calibration import Calibration
 from csgan_tf.recovery.baselines.baseline import Baseline
 from csgan_tf.recovery.baselines.registry import BASELINES
 from csgan_tf.runs.run import Run
-from csgan_tf.runs.streaming import Reading, open_corrected
 from csgan_tf.workflows.evaluation import figures
 from csgan_tf.workflows.training.data import data_spec, sample_images
 

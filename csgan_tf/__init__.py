@@ -2,6 +2,8 @@
 
     import csgan_tf
 
+    images = csgan_tf.reconstruct(y, A)  # with no training
+
     csgan_tf.train("runs/digits", data="sample")
     images = csgan_tf.load("runs/digits").reconstruct(y)
 
@@ -12,24 +14,40 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["Config", "InputError", "build_model", "create_operator", "evaluate", "load", "train"]
+__all__ = [
+    "Config",
+    "InputError",
+    "Operator",
+    "build_model",
+    "create_operator",
+    "evaluate",
+    "load",
+    "reconstruct",
+    "save_operator",
+    "train",
+]
 
 if TYPE_CHECKING:
     from csgan_tf.config import Config
     from csgan_tf.errors import InputError
     from csgan_tf.models.registry import build_model
-    from csgan_tf.runs.run import load
-    from csgan_tf.sensing.registry import create_operator
+    from csgan_tf.runs.trained import load
+    from csgan_tf.runs.untrained import reconstruct
+    from csgan_tf.sensing.operator import Operator
+    from csgan_tf.sensing.registry import create_operator, save_operator
     from csgan_tf.workflows.evaluation.scoring import evaluate
     from csgan_tf.workflows.training.loop import train
 
 _MODULES = {
     "Config": "config",
     "InputError": "errors",
+    "Operator": "sensing.operator",
     "build_model": "models.registry",
     "create_operator": "sensing.registry",
     "evaluate": "workflows.evaluation.scoring",
-    "load": "runs.run",
+    "load": "runs.trained",
+    "reconstruct": "runs.untrained",
+    "save_operator": "sensing.registry",
     "train": "workflows.training.loop",
 }
 

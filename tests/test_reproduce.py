@@ -10,12 +10,13 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
+from csgan_tf.archives import write_json
 from csgan_tf.cli.reproduce import main
 from csgan_tf.config import Config
 from csgan_tf.errors import InputError
 from csgan_tf.recovery.baselines.registry import BASELINES
 from csgan_tf.recovery.compressed_classifiers import COMPRESSED_CLASSIFIERS
-from csgan_tf.runs.directory import write_json
+from csgan_tf.workflows import published
 from csgan_tf.workflows.reproduce import data_sets, driver
 from csgan_tf.workflows.reproduce.budgets import BUDGETS
 from csgan_tf.workflows.reproduce.data_sets import DATA_SETS, Source, assign, parse_data
@@ -81,7 +82,7 @@ def test_every_experiment_plans_at_every_budget(name):
 def test_quick_is_the_default_preset_cut_short():
     config = entries("table3")[100, "csgan"].cell.config
     given = {"data": config.data, "image_shape": (28, 28, 1), "noise_std": 0.05}
-    given |= {"steps": 2500, "restarts": 3, "classifier_examples": 3000}
+    given |= {"steps": 2500, "restarts": 3, "classifier_examples": 3000, "paper_data": "mnist"}
     assert config == Config.create(method="csgan", num_measurements=100, num_clean=0, **given)
 
 
@@ -89,7 +90,6 @@ def test_quick_is_the_default_preset_cut_short():
 def test_the_authors_settings_follow_the_data_set_and_not_its_path(path):
     def trained(experiment, panel, place):
         config = entries(experiment, "paper", panel, path=path)[place].cell.config
-        # `train` applies the preset again, this time to the path.
         assert Config.create(**dataclasses.asdict(config)) == config
         return config.latent_dim, config.search_rate, config.restarts, config.noise_std
 
@@ -176,8 +176,8 @@ def test_data_is_recognised_by_its_content(tmp_path, monkeypatch):
             (tmp_path / folder / f"{split}-images-idx3-ubyte").write_bytes(header + part.tobytes())
         return data_sets.inspect(str(tmp_path / folder)).identity
 
-    known = data_sets.DataSet("MNIST", (6, 6, 1), 24, int(images[1].sum()))
-    monkeypatch.setitem(DATA_SETS, "mnist", known)
+    known = published._Marks((6, 6, 1), 24, int(images[1].sum()))
+    monkeypatch.setitem(published.PUBLISHED, "mnist", known)
     assert identity("shuffled", images[:, ::-1]) == "mnist"
     assert identity("mnist", images + 1) is None
 

@@ -14,13 +14,13 @@ COMMAND.flag(flags.DEFINE_string, "output", None, "A CSV file.", required=True)
 COMMAND.flag(
     flags.DEFINE_enum, "classifier", "network", CLASSIFIERS, "knn: 50 nearest latents (GAN, VAE)."
 )
-shared_flags.add_run(COMMAND)
+shared_flags.add_run(COMMAND, required=True)
 shared_flags.add_reading(COMMAND)
 
 
 def _classify(values: flags.FlagValues) -> None:
     shared_flags.check_output(COMMAND)
-    run = shared_flags.open_run(COMMAND)
+    run = shared_flags.open_trained(COMMAND)
     from csgan_tf.workflows.files import classify_to_file
 
     reading = shared_flags.reading(COMMAND)

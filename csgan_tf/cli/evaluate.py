@@ -1,6 +1,7 @@
 """Scores a run beside baselines: a table, metrics.json and a picture.
 
 csgan-evaluate --run_dir=runs/digits --baselines=linear,mixture,tv
+csgan-evaluate --operator=radon --num_angles=30 --data=slices/ --baselines=inverse
 """
 
 from pathlib import Path
@@ -11,7 +12,9 @@ from csgan_tf.cli import shared_flags
 from csgan_tf.cli.command import Command
 
 COMMAND = Command("evaluate", __doc__)
-COMMAND.flag(flags.DEFINE_string, "output", None, "A folder. Default: evaluation/ in the run.")
+COMMAND.flag(
+    flags.DEFINE_string, "output", None, "A folder. Default: evaluation/ in the run, or here."
+)
 COMMAND.flag(flags.DEFINE_list, "baselines", [], "Such as linear,mixture,tv,perceptron.")
 shared_flags.add_run(COMMAND)
 shared_flags.add_scene(COMMAND)
@@ -22,7 +25,7 @@ def _evaluate(values: flags.FlagValues) -> None:
     run = shared_flags.open_run(COMMAND)
     from csgan_tf.workflows.evaluation.scoring import evaluate, format_table
 
-    output = values.output or Path(values.run_dir, "evaluation")
+    output = values.output or Path(values.run_dir or ".", "evaluation")
     metrics = evaluate(run, values.baselines, output, **COMMAND.given(shared_flags.SCENE))
     print(f"{format_table(metrics)}\nPicture: {Path(output, 'reconstructions.png')}")
 

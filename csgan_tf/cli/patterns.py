@@ -16,12 +16,12 @@ COMMAND.flag(
     ".npy of [m, H, W, C], or a folder for PNGs.",
     required=True,
 )
-shared_flags.add_run_or_operator(COMMAND)
+shared_flags.add_run(COMMAND)
 
 
 def _patterns(values: flags.FlagValues) -> None:
     shared_flags.check_output(COMMAND)
-    operator = shared_flags.open_operator(COMMAND)
+    operator = shared_flags.open_run(COMMAND).operator
     from csgan_tf.workflows.files import patterns_to_file
 
     patterns_to_file(operator, values.output)

@@ -2,6 +2,7 @@
 
 csgan-reconstruct --run_dir=runs/digits --measurements=y.npy --output=images.npy
 csgan-reconstruct --operator=A.mat --baseline=tv --measurements=y.mat --output=pictures
+csgan-reconstruct --operator=fourier --mask=mask.npy --measurements=kspace.npy --output=slices
 """
 
 from absl import flags
@@ -22,13 +23,10 @@ COMMAND.flag(
     flags.DEFINE_enum, "recovery", None, RECOVERIES, "Default: the method's most accurate."
 )
 COMMAND.flag(
-    flags.DEFINE_string, "baseline", None, "A solver that needs no training. Without a run: tv."
-)
-COMMAND.flag(
     flags.DEFINE_string, "block_positions", None, "A file with a row and a column for each block."
 )
 COMMAND.flag(flags.DEFINE_string, "picture_shape", None, "Height,width to crop pictures to.")
-shared_flags.add_run_or_operator(COMMAND)
+shared_flags.add_run(COMMAND)
 shared_flags.add_reading(COMMAND)
 
 
@@ -37,17 +35,10 @@ def _reconstruct(values: flags.FlagValues) -> None:
     reading = shared_flags.reading(COMMAND) | COMMAND.given(["block_positions"])
     if values.picture_shape is not None:
         reading["picture_shape"] = parse_image_shape(values.picture_shape)[:2]
-    if values.run_dir is None or values.baseline is not None:
-        operator = shared_flags.open_operator(COMMAND)
-        from csgan_tf.workflows.files import solve_to_file
+    run = shared_flags.open_run(COMMAND)
+    from csgan_tf.workflows.files import reconstruct_to_file
 
-        baseline = values.baseline or "tv"
-        solve_to_file(operator, baseline, values.measurements, values.output, **reading)
-    else:
-        run = shared_flags.open_run(COMMAND)
-        from csgan_tf.workflows.files import reconstruct_to_file
-
-        reconstruct_to_file(run, values.measurements, values.output, values.recovery, **reading)
+    reconstruct_to_file(run, values.measurements, values.output, values.recovery, **reading)
 
 
 def main(argv: list[str] | None = None) -> None:

@@ -1,5 +1,6 @@
 """Groups of flags that several commands take, and the library objects they stand for."""
 
+import collections
 import dataclasses
 import typing
 from collections.abc import Callable, Iterable
@@ -10,22 +11,24 @@ from absl import flags
 from csgan_tf import runtime
 from csgan_tf.cli.command import Command
 from csgan_tf.config import (
+    CONFIGS,
     FILE_SETTINGS,
     LAYOUTS,
+    OPERATOR_FILES,
     RECOVERY_SETTINGS,
     SPLITS,
-    Config,
+    OperatorSettings,
     number_or_text,
-    parse_image_shape,
 )
 from csgan_tf.errors import InputError
 
 if TYPE_CHECKING:
     from csgan_tf.runs.run import Run
-    from csgan_tf.sensing.operator import Operator
+    from csgan_tf.runs.trained import TrainedRun
 
 SCENE = ("data", "split", "num_images", "noise_std", "snr_db", "pixel_range", "seed")
-_OPERATOR = ("operator", "num_measurements", "scale_factor", "pixel_order", "matrix_layout")
+# The seed of the operator has another name here, since --seed is that of the noise.
+_OPERATOR = tuple(name for name in OperatorSettings.names() if name not in ("seed", "image_shape"))
 _DEFINERS: dict[object, Callable[..., Any]] = {
     bool: flags.DEFINE_bool,
     int: flags.DEFINE_integer,
@@ -34,12 +37,16 @@ _DEFINERS: dict[object, Callable[..., Any]] = {
 
 
 def add_settings(command: Command, names: Iterable[str]) -> None:
-    """A flag for each of these fields of `Config`. Unset, it leaves the choice to the preset."""
-    fields = {field.name: field for field in dataclasses.fields(Config)}
+    """A flag for each of these settings. Unset, it leaves the choice to the preset."""
     for name in names:
-        field = fields[name]
-        meaning, choices = field.metadata["meaning"], field.metadata["choices"]
-        if choices:
+        fields = {
+            method: field
+            for method, kind in CONFIGS.items()
+            for field in dataclasses.fields(kind)
+            if field.name == name
+        }
+        field, meaning = next(iter(fields.values())), _meaning(fields)
+        if choices := field.metadata["choices"]:
             command.flag(
                 flags.DEFINE_enum, name, None, choices, f"{meaning} Default: {field.default}."
             )
@@ -48,53 +55,80 @@ def add_settings(command: Command, names: Iterable[str]) -> None:
             command.flag(_DEFINERS.get(kind, flags.DEFINE_string), name, None, meaning)
 
 
-def add_run(command: Command, required: bool = True) -> None:
+def _meaning(fields: dict[str, dataclasses.Field]) -> str:
+    """What a setting means to each method that has it."""
+    methods = collections.defaultdict(list)
+    for method, field in fields.items():
+        methods[field.metadata["meaning"]].append(method)
+    return " ".join(
+        meaning if len(those) == len(CONFIGS) else f"For {', '.join(those)}: {meaning}"
+        for meaning, those in methods.items()
+    )
+
+
+def add_run(command: Command, required: bool = False) -> None:
+    """Unless a run is `required`, an operator and a baseline can stand in for one."""
     command.flag(flags.DEFINE_string, "run_dir", None, "A trained run.", required=required)
-    add_settings(command, (*RECOVERY_SETTINGS, "scale_factor", "pixel_order", "matrix_layout"))
-    command.flag(
-        flags.DEFINE_string, "operator", None, "An operator or matrix file other than the run's."
-    )
-    command.flag(
-        flags.DEFINE_integer,
-        "num_measurements",
-        None,
-        "m of --operator. Without that, use only the first so many rows of the run's own.",
-    )
+    add_settings(command, (*RECOVERY_SETTINGS, *_OPERATOR))
+    command.flags["operator"].help += " With a run, it takes the place of the run's own."
+    command.flags["num_measurements"].help += " With only a run: the first rows of its own."
     command.flag(flags.DEFINE_integer, "operator_seed", 0, "The seed of a random --operator.")
+    if not required:
+        add_settings(command, ["image_shape", "blocks"])
+        command.flag(
+            flags.DEFINE_string,
+            "baseline",
+            None,
+            "A solver that needs no training. Default with no run: tv.",
+        )
 
 
 def open_run(command: Command) -> "Run":
+    """The trained run, or a baseline under its operator or under the one that the flags name."""
+    values = command.flags
+    if values.run_dir is None:
+        return _open_untrained(command)
+    run = open_trained(command)
+    if values.baseline is None:
+        return run
+    from csgan_tf.runs.untrained import BaselineRun
+
+    return BaselineRun(values.baseline, run.operator, run.config)
+
+
+def open_trained(command: Command) -> "TrainedRun":
     """Imports TensorFlow, but only once the run is known to exist."""
     from csgan_tf.runs.directory import RunDirectory
 
-    values = command.flags
+    values, given = command.flags, command.given(_OPERATOR)
     RunDirectory(values.run_dir).description()
+    if "operator" not in given and (stray := given.keys() & {*OPERATOR_FILES, "num_angles"}):
+        raise InputError(f"--{min(stray)} describes another operator. Give --operator with it.")
     runtime.import_quietly()
-    from csgan_tf.runs.run import load
+    from csgan_tf.runs.trained import load
 
     run = load(values.run_dir, **command.given(RECOVERY_SETTINGS))
-    if values.operator is not None:
-        return run.with_operator(
-            _open_operator(command, run.operator.image_shape, run.config.pixel_order)
-        )
+    if "operator" in given:
+        defaults = {"pixel_order": run.config.pixel_order, "seed": values.operator_seed}
+        return run.with_operator(**defaults | given)
     return run if values.num_measurements is None else run.with_first_rows(values.num_measurements)
 
 
-def add_run_or_operator(command: Command) -> None:
-    add_run(command, required=False)
-    add_settings(command, ["image_shape"])
-
-
-def open_operator(command: Command) -> "Operator":
-    """The run's operator or, without a run, the one that the flags describe."""
-    values = command.flags
-    if values.run_dir is not None:
-        return open_run(command).operator
-    if values.operator is None:
+def _open_untrained(command: Command) -> "Run":
+    values = command.flags.flag_values_dict()
+    if values["operator"] is None:
         raise InputError("There is no operator. Give --run_dir or --operator.")
-    shape = None if values.image_shape is None else parse_image_shape(values.image_shape)
+    if searched := command.given(RECOVERY_SETTINGS):
+        raise InputError(f"--{min(searched)} changes a run's search. Give --run_dir, or drop it.")
+    given = command.given((*_OPERATOR, "image_shape"))
+    settings = OperatorSettings(seed=values["operator_seed"], **given)
     runtime.import_quietly()
-    return _open_operator(command, shape)
+    from csgan_tf.runs.untrained import open_untrained, sized_by_images
+
+    blocks = bool(values["blocks"] or values.get("block_positions"))
+    if values.get("data") and not blocks:
+        settings = sized_by_images(settings, values["data"], values["pixel_range"] or "auto")
+    return open_untrained(settings, values["baseline"], blocks, values.get("measurements"))
 
 
 def add_scene(command: Command) -> None:
@@ -145,12 +179,3 @@ def check_output(command: Command) -> None:
         inputs += [getattr(config, name) for name in (*FILE_SETTINGS, "offset")]
         inputs += directory.array_files()
     outputs.check_output(output, inputs)
-
-
-def _open_operator(
-    command: Command, image_shape: tuple[int, int, int] | None, pixel_order: str = "C"
-) -> "Operator":
-    from csgan_tf.instrument.operators import OperatorSpec
-
-    given: dict[str, Any] = {"pixel_order": pixel_order} | command.given(_OPERATOR)
-    return OperatorSpec(image_shape=image_shape, seed=command.flags.operator_seed, **given).open()

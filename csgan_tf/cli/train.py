@@ -5,7 +5,6 @@
 A flag left unset takes its value from --method and --preset (see docs/commands.md).
 """
 
-import dataclasses
 import sys
 
 from absl import flags
@@ -13,9 +12,9 @@ from absl import flags
 from csgan_tf import runtime
 from csgan_tf.cli import shared_flags
 from csgan_tf.cli.command import Command
-from csgan_tf.config import Config
+from csgan_tf.config import CONFIGS, Config
 
-_SETTINGS = [field.name for field in dataclasses.fields(Config)]
+_SETTINGS = list(dict.fromkeys(name for kind in CONFIGS.values() for name in kind.names()))
 COMMAND = Command("train", __doc__)
 COMMAND.flag(flags.DEFINE_string, "run_dir", None, "The run's folder.", required=True)
 COMMAND.flag(flags.DEFINE_enum, "strategy", "single", runtime.STRATEGIES, "Devices to train on.")

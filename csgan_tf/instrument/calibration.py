@@ -2,16 +2,23 @@
 
 import dataclasses
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import tensorflow as tf
 
+from csgan_tf import complex_rows
+from csgan_tf.archives import Arrays
+from csgan_tf.chunks import rows_per_chunk
 from csgan_tf.data.arrays.measurements import Rows
 from csgan_tf.errors import InputError
-from csgan_tf.models.prior import bright_level
+from csgan_tf.instrument.instrument import Instrument
+from csgan_tf.instrument.verdict import Verdict
+from csgan_tf.recovery.observation import Observation
+from csgan_tf.recovery.posterior import posterior_mean
+from csgan_tf.sensing.brightness import bright_level, row_levels
 from csgan_tf.sensing.operator import Operator
-from csgan_tf.serving.recoverer import Arrays, Recoverer
+from csgan_tf.sensing.stationary import Stationary
 
 logger = logging.getLogger(__name__)
 
@@ -23,29 +30,46 @@ _FAINTEST, _LEAST_SHARED = 0.02, 0.2
 _UNREACHABLE_SHARE = 0.5
 _PROBE_ROWS = 32
 _VERDICT_ROWS = 64
-_SCAN_ROWS = 4096
+# Without a run, --gain=auto puts this share of the brightest rows' pixels under this level.
+_WHITE_SHARE, _WHITE = 0.995, 0.9
 _OVERRIDE = "--nocheck reconstructs it as it is."
+
+Recover = Callable[[np.ndarray], Arrays]
+Check = Callable[[Iterable[Arrays]], Iterator[Arrays]]
+
+
+def calibrate(
+    instrument: Instrument, file: Rows, recover: Recover, verdict: Verdict
+) -> tuple[Rows, Check]:
+    """The file at its final gain, and what its results are to pass through."""
+    # Without training there is no brightness to compare with.
+    checks = instrument.check and verdict.bright > 0
+    if not checks and instrument.gain != "auto":
+        return file, iter
+    calibration = Calibration(file, instrument.operator, recover, verdict)
+    if instrument.gain == "auto":
+        calibration.set_gain_from_bright_rows()
+    else:
+        calibration.check_gain()
+    return calibration.file, calibration.checked if checks else iter
 
 
 class Calibration:
     """A file's brightness, set against the run's."""
 
-    def __init__(self, file: Rows, recoverer: Recoverer) -> None:
-        self.file, self._recoverer = file, recoverer
-        model = recoverer.endpoints.model
-        scale = model.relative_brightness(recoverer.operator)
-        self._run_bright = scale * float(model.bright_rms)
-        self._run_typical = scale * float(model.typical_rms)
-        powers = [np.mean(np.square(y, dtype=np.float64), axis=1) for y in file.chunks(_SCAN_ROWS)]
-        self._rms = np.sqrt(np.concatenate(powers))
+    def __init__(self, file: Rows, operator: Operator, recover: Recover, verdict: Verdict) -> None:
+        self.file, self._operator, self._recover, self._verdict = file, operator, recover, verdict
+        chunks = file.chunks(rows_per_chunk([file.width]))
+        self._rms = np.concatenate([row_levels(y) for y in chunks])
 
     @property
     def brightness(self) -> float:
         """The file's bright rows over the run's."""
-        return bright_level(self._rms) / self._run_bright
+        return bright_level(self._rms) / self._verdict.bright
 
     def set_gain_from_bright_rows(self) -> None:
-        if (gain := self.brightness) == 0:
+        gain = self.brightness if self._verdict.bright else self._white_level() / _WHITE
+        if not gain > 0:
             raise InputError("--gain=auto found no light in the file. Give --gain a number.")
         self.file, self._rms = dataclasses.replace(self.file, gain=gain), self._rms / gain
         logger.info("--gain=auto chose %.4g. Brightness is relative, not absolute.", gain)
@@ -61,7 +85,7 @@ class Calibration:
 
     def checked(self, results: Iterable[Arrays]) -> Iterator[Arrays]:
         """Passes results on, and stops when most of the lit rows so far are not explained."""
-        lit = self._rms >= max(self._run_typical, bright_level(self._rms)) / 2
+        lit = self._rms >= max(self._verdict.typical, bright_level(self._rms)) / 2
         needed = min(_VERDICT_ROWS, lit.sum())
         position = seen = failed = doubtful = 0
         for result in results:
@@ -87,11 +111,27 @@ class Calibration:
 
     def _holds_dim_images(self, ratio: float) -> bool:
         """Dark rows are noise however they are scaled. Images at a low gain come to fit."""
-        brightest = np.sort(np.argsort(self._rms)[-min(_PROBE_ROWS, 1 + len(self._rms) // 4) :])
-        rows = self.file.read(brightest) / ratio
-        if ratio > _FAINTEST and _share_a_pattern(self._recoverer.operator, rows):
+        rows = self._brightest() / ratio
+        if ratio > _FAINTEST and _share_a_pattern(self._operator, rows):
             return True
-        return bool(self._recoverer.rows(rows)["valid"].mean() > 0.5)
+        return bool(self._recover(rows)["valid"].mean() > 0.5)
+
+    def _brightest(self) -> np.ndarray:
+        count = min(
+            _PROBE_ROWS, 1 + len(self._rms) // 4, rows_per_chunk(self._operator.image_shape)
+        )
+        return self.file.read(np.sort(np.argsort(self._rms)[-count:]))
+
+    def _white_level(self) -> float:
+        """Nearly the largest pixel of a smooth estimate that is linear in y."""
+        scale, images = bright_level(self._rms) / self._operator.noise_unit or 1.0, []
+        for row in self._brightest():
+            operator, y = self._operator, tf.constant(row[None] / np.float32(scale))
+            if operator.departure and operator.departure.shows_in(y):
+                operator, y = operator.departure.explain(y)
+            observation, shape = Observation.of(operator, y, -1.0, 0.01), operator.image_shape
+            images.append(posterior_mean(observation, tf.zeros([1, *shape]), Stationary(shape)))
+        return scale * float(np.quantile(images, _WHITE_SHARE))
 
 
 def _share_a_pattern(operator: Operator, rows: np.ndarray) -> bool:
@@ -107,7 +147,7 @@ def _share_a_pattern(operator: Operator, rows: np.ndarray) -> bool:
 def check_trainable(operator: Operator, rows: Rows) -> None:
     """Refuses rows that no image in [0, 1] comes near, judged by projected gradient descent."""
     y = tf.constant(rows.read(np.unique(np.linspace(0, len(rows) - 1, _PROBE_ROWS).astype(int))))
-    images, step = 0 * operator.adjoint(y), float(operator.singular_values.max()) ** -2
+    images, step = 0 * operator.adjoint(y), float(operator.gains.max()) ** -2
     for _ in range(50):
         images += step * operator.adjoint(y - operator.forward(images))
         images = tf.clip_by_value(images, 0.0, 1.0)
@@ -118,14 +158,23 @@ def check_trainable(operator: Operator, rows: Rows) -> None:
         )
 
 
-def fits_better_transposed(recoverer: Recoverer, square: np.ndarray) -> bool:
+def fits_better_transposed(
+    operator: Operator, recover: Recover, verdict: Verdict, square: np.ndarray
+) -> bool:
     """Whether a square file's columns look much more like measurements than its rows."""
-    bright = float(recoverer.endpoints.model.bright_rms)
+    if not verdict.bright:
+        if operator.name == "matrix" and len(square) == np.prod(operator.image_shape):
+            raise InputError(
+                "y has the same square shape as the matrix, as it has beside a PSF or a k-space "
+                "mask. For those, give --operator=convolution --psf=FILE or --operator=fourier "
+                "--mask=FILE; for a matrix, give --layout=rows or columns."
+            )
+        return False
     misfits = []
     for rows in (square, square.T):
-        rows = np.concatenate([rows.real, rows.imag], axis=1) if np.iscomplexobj(rows) else rows
+        rows = complex_rows.as_real(rows) if np.iscomplexobj(rows) else rows
         # The gain is not settled yet, so both readings are brought to the run's brightness.
-        level = bright_level(np.sqrt(np.mean(np.square(rows, dtype=np.float64), axis=1)))
-        probe = rows[:_PROBE_ROWS] * (bright / level if level else 1.0)
-        misfits.append(np.median(recoverer.rows(probe)["misfit"]))
+        level = bright_level(row_levels(rows))
+        probe = rows[:_PROBE_ROWS] * (verdict.bright / level if level else 1.0)
+        misfits.append(np.median(recover(probe)["misfit"]))
     return bool(misfits[1] < 0.8 * misfits[0])

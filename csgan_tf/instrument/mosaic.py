@@ -5,22 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import tensorflow as tf
 
+from csgan_tf.archives import Arrays
 from csgan_tf.data.arrays import tables
 from csgan_tf.data.arrays.files import read_array, split_spec
 from csgan_tf.data.arrays.measurements import Rows
 from csgan_tf.errors import InputError
-from csgan_tf.sensing.blocks import pad_to_blocks, to_blocks
-
-MAX_PICTURE_PIXELS = 2048 * 2048
-
-
-def cut(picture: np.ndarray, block_shape: tuple[int, int, int]) -> np.ndarray:
-    """A picture [h, w, C] as blocks [rows, columns, H, W, C], its edges repeated to fill them."""
-    padded = pad_to_blocks(picture, block_shape)
-    blocks = to_blocks(tf.constant(padded[None]), block_shape).numpy()
-    return blocks.reshape(len(padded) // block_shape[0], -1, *block_shape)
+from csgan_tf.sensing.limits import MAX_IMAGE_PIXELS
 
 
 class Mosaic:
@@ -42,9 +33,10 @@ class Mosaic:
             self._positions = _block_numbers(positions, len(file), block_shape)
         self._grid = self._positions.max(axis=0) + 1
         height, width = (int(side) for side in self._grid * block_shape[:2])
-        if height * width > MAX_PICTURE_PIXELS:
+        # The last blocks may hold only one row or column of the picture itself.
+        if (height - block_shape[0] + 1) * (width - block_shape[1] + 1) > MAX_IMAGE_PIXELS:
             raise InputError(
-                f"The picture would be {height}x{width}, past the limit of {MAX_PICTURE_PIXELS:,} "
+                f"The picture would be {height}x{width}, past the limit of {MAX_IMAGE_PIXELS:,} "
                 "pixels. Reconstruct it in parts, or check --block_positions."
             )
 
@@ -56,9 +48,15 @@ class Mosaic:
             y[0, *self._positions.T] = self._file.read(np.arange(blocks) + index * blocks)
             yield y
 
-    def in_file_order(self, values: np.ndarray) -> np.ndarray:
-        """Per-block values [1, rows, columns, ...] as [1, blocks, ...]."""
-        return values[:, *self._positions.T]
+    def finished(self, result: Arrays, size: tuple[int, int] | None) -> Arrays:
+        """A picture's result, cropped to `size`, with each block's values in the file's order."""
+        height, width = size or (None, None)
+        return {
+            name: values[:, :height, :width]
+            if name in ("images", "generated", "std")
+            else values[:, *self._positions.T]
+            for name, values in result.items()
+        }
 
 
 def _names_columns_first(path: Path) -> bool:

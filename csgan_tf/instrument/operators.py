@@ -1,66 +1,143 @@
-"""The operator that a user names: a built-in one, or the matrix in a file."""
+"""The operator that a user names: a built-in one, a matrix, a saved operator or code."""
 
 import dataclasses
+import logging
+import os
+import zipfile
 from pathlib import Path
+from typing import Any
 
-from csgan_tf.data.arrays.files import split_spec
-from csgan_tf.data.arrays.matrices import read_matrix
+import numpy as np
+
+from csgan_tf.config import OPERATOR_FILES, OperatorSettings, parse_image_shape
+from csgan_tf.data.arrays.files import is_matlab, open_array, read_array, split_spec
+from csgan_tf.data.arrays.matrices import as_matrix
+from csgan_tf.data.arrays.stored import SparseArray, StoredArray
+from csgan_tf.data.decoding import IMAGE_SUFFIXES
 from csgan_tf.errors import InputError
+from csgan_tf.sensing.function import FunctionOperator, check_linear
+from csgan_tf.sensing.limits import check_image_size
 from csgan_tf.sensing.matrix import MatrixOperator
 from csgan_tf.sensing.operator import Operator
-from csgan_tf.sensing.registry import OPERATORS, create_operator
+from csgan_tf.sensing.registry import (
+    OPERATORS,
+    OPTIONS,
+    check_options,
+    create_operator,
+    load_operator,
+)
+from csgan_tf.sensing.selection import check_row_count, first_rows
+from csgan_tf.sensing.sparse import SparseOperator
+
+logger = logging.getLogger(__name__)
 
 
-@dataclasses.dataclass(frozen=True)
-class OperatorSpec:
-    """The flags of the same names. With a file, `num_measurements` keeps its first rows."""
-
-    operator: str
-    image_shape: tuple[int, int, int] | None = None
-    num_measurements: int | None = None
-    seed: int = 0
-    scale_factor: int = 2
-    pixel_order: str = "C"
-    matrix_layout: str = "auto"
-
-    @property
-    def is_file(self) -> bool:
-        return self.operator not in OPERATORS
-
-    def open(self) -> Operator:
-        if not self.is_file:
-            if self.image_shape is None:
-                raise InputError(f"--operator={self.operator} needs --image_shape, as in 28,28,1.")
-            return create_operator(
-                self.operator, self.image_shape, self.num_measurements, self.seed, self.scale_factor
-            )
-        if not Path(split_spec(self.operator)[0]).exists():
-            raise InputError(
-                f"--operator={self.operator} is not a file. Check the path, or use one of "
-                f"{', '.join(OPERATORS)}."
-            )
-        matrix, shape = read_matrix(
-            self.operator, self.image_shape, self.pixel_order, self.matrix_layout
-        )
-        _check_rows(self.num_measurements or 1, len(matrix))
-        return MatrixOperator(matrix[: self.num_measurements], shape)
-
-
-def first_rows(operator: Operator, count: int) -> Operator:
-    """The operator of the first `count` measurements, each complex if the operator's are."""
-    available = operator.num_samples
-    _check_rows(count, available)
-    if count == available:
-        return operator
-    if not operator.is_complex:
-        return operator.select_rows(range(count))
-    parts = [operator.patterns(start, start + count) for start in (0, available)]
-    return MatrixOperator((parts[0] + 1j * parts[1]).reshape(count, -1), operator.image_shape)
-
-
-def _check_rows(count: int, available: int) -> None:
-    if not 1 <= count <= available:
+def open_operator(settings: OperatorSettings) -> Operator:
+    """With any but a built-in operator, `num_measurements` keeps the first rows."""
+    source, shape = settings.operator, settings.image_shape
+    if is_built_in(source):
+        return _built_in(settings)
+    check_options("", vars(settings))
+    if shape is not None:
+        check_image_size(shape)
+    if isinstance(source, Operator):
+        operator = source
+        if type(source) not in Operator.classes.values():
+            check_linear(source)
+    elif callable(source):
+        if shape is None:
+            raise InputError("An operator function needs image_shape, as in (28, 28, 1).")
+        operator = FunctionOperator(source, shape)
+    elif _is_saved_operator(source):
+        operator = load_operator(source)
+    else:
+        return _matrix(settings)
+    if shape not in (None, operator.image_shape):
         raise InputError(
-            f"--num_measurements is {count}, but the operator has {available} rows. "
-            f"Give 1 to {available}, or leave it out."
+            f"The operator is for images of {operator.image_shape}, not {shape}. "
+            "Give an operator for that shape, or mend --image_shape."
         )
+    return first_rows(operator, settings.num_measurements or operator.num_samples)
+
+
+def is_built_in(source: Any) -> bool:
+    return isinstance(source, str) and source in OPERATORS
+
+
+def needs_image_shape(settings: OperatorSettings) -> bool:
+    """Whether neither the settings nor the operator's own files give the shape."""
+    source = settings.operator
+    is_function = callable(source) and not isinstance(source, Operator)
+    is_open = is_function or (is_built_in(source) and settings.mask is None)
+    return is_open and settings.image_shape is None
+
+
+def sized_by_measurements(settings: OperatorSettings, shape: tuple[int, ...]) -> OperatorSettings:
+    """Fills in what the shape of a blurred picture, or of one sinogram, leaves in no doubt."""
+    name = settings.operator if is_built_in(settings.operator) else None
+    if name == "convolution" and settings.image_shape is None and len(shape) in (2, 3, 4):
+        size = shape[-3:] if len(shape) > 2 and shape[-1] in (1, 3) else (*shape[-2:], 1)
+        logger.info("y is taken to hold pictures of %s. --image_shape sets another.", size)
+        return dataclasses.replace(settings, image_shape=parse_image_shape(size))
+    if name == "radon" and settings.num_detectors is None and len(shape) == 2 and min(shape) > 1:
+        count = settings.num_angles if settings.angles is None else np.size(_array(settings.angles))
+        # Rows of whole sinograms are far longer than any projection.
+        if (
+            count in shape
+            and settings.image_shape
+            and max(count, 2 * max(settings.image_shape)) >= max(shape)
+        ):
+            return dataclasses.replace(settings, num_detectors=sum(shape) - count)
+    return settings
+
+
+def _built_in(settings: OperatorSettings) -> Operator:
+    options = {name: getattr(settings, name) for name in (*OPTIONS, "origin", "pixel_order")}
+    check_options(settings.operator, options)
+    options |= {
+        name: _array(options[name]) for name in OPERATOR_FILES if options.get(name) is not None
+    }
+    if str(settings.psf).lower().endswith(IMAGE_SUFFIXES) and options["psf"].sum(axis=(0, 1)).all():
+        logger.info("A picture has no scale of its own, so the PSF is scaled to sum to 1.")
+        options["psf"] = options["psf"] / options["psf"].sum(axis=(0, 1))
+    shape = settings.image_shape
+    if shape is None and settings.mask is not None:
+        shape = parse_image_shape(np.atleast_2d(options["mask"]).shape[:2])
+    if shape is None:
+        raise InputError(f"--operator={settings.operator} needs --image_shape, as in 28,28,1.")
+    sizes = settings.num_measurements, settings.seed, settings.scale_factor
+    return create_operator(settings.operator, shape, *sizes, **options)
+
+
+def _array(source: Any) -> np.ndarray:
+    return read_array(str(source)) if isinstance(source, str | os.PathLike) else np.asarray(source)
+
+
+def _is_saved_operator(source: Any) -> bool:
+    if not isinstance(source, str | os.PathLike) or not zipfile.is_zipfile(source):
+        return False
+    with zipfile.ZipFile(source) as archive:
+        return {"kind.npy", "image_shape.npy"} <= set(archive.namelist())
+
+
+def _in_memory(matrix: Any) -> StoredArray:
+    if hasattr(matrix, "tocsr"):
+        return SparseArray("The matrix", matrix.shape, lambda: matrix)
+    return StoredArray.of("The matrix", np.asarray(matrix))
+
+
+def _matrix(settings: OperatorSettings) -> Operator:
+    source = settings.operator
+    is_file = isinstance(source, str | os.PathLike)
+    if is_file and not Path(split_spec(str(source))[0]).exists():
+        raise InputError(
+            f"--operator={source} is not a file. Check the path, or use one of "
+            f"{', '.join(OPERATORS)}."
+        )
+    array = open_array(str(source)) if is_file else _in_memory(source)
+    layout = settings.pixel_order, settings.matrix_layout, is_file and is_matlab(str(source))
+    matrix, shape = as_matrix(array, settings.image_shape, *layout)
+    check_image_size(shape)
+    check_row_count(settings.num_measurements or 1, matrix.shape[0])
+    kind = MatrixOperator if isinstance(matrix, np.ndarray) else SparseOperator.of
+    return kind(matrix[: settings.num_measurements], shape)

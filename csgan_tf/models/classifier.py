@@ -1,12 +1,12 @@
 """The paper's classifiers on z: LeNet, and a vote of the 50 nearest training latents."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from csgan_tf.models.state import get_state, set_state
+from csgan_tf.models.state import Variables, get_state, named_variables
 from csgan_tf.networks.classifiers import lenet
 
 _NEIGHBOURS = 50
@@ -56,15 +56,11 @@ class LatentClassifier:
         nearest = tf.math.top_k(closeness, min(_NEIGHBOURS, len(self.labels))).indices
         return tf.reduce_mean(tf.one_hot(tf.gather(self.labels, nearest), self.num_classes), axis=1)
 
-    def to_arrays(self) -> dict[str, np.ndarray]:
-        weights = get_state({"lenet": self.network.weights})
-        return {"latents": self.latents, "labels": self.labels, **weights}
+    def variables(self) -> Variables:
+        return named_variables({"lenet": self.network})
 
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray], num_classes: int) -> "LatentClassifier":
-        classifier = cls(arrays["latents"], arrays["labels"], num_classes)
-        set_state({"lenet": classifier.network.weights}, arrays)
-        return classifier
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return {"latents": self.latents, "labels": self.labels, **get_state(self.variables())}
 
     def _standardized(self, z: tf.Tensor) -> tf.Tensor:
         return (z - self._mean) / self._std

@@ -4,19 +4,22 @@
 Bora et al. Both follow the authors' released settings where those depart from the printed text.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import keras
 import tensorflow as tf
 
-from csgan_tf.config import Config
+from csgan_tf.config import CsGanConfig, GanConfig
 from csgan_tf.errors import InputError
 from csgan_tf.models import losses
 from csgan_tf.models.optimizer import FusedAdam, Trapezoid
-from csgan_tf.models.prior import Batch, Generate, Logs, Prior
 from csgan_tf.models.randomness import Draws
+from csgan_tf.models.searched import SearchedPrior
+from csgan_tf.models.state import Networks
+from csgan_tf.models.trainer import Batch, Logs
 from csgan_tf.networks.dcgan import Discriminator, Generator, MeasurementDiscriminator
+from csgan_tf.recovery.generative import Generate, Polish, refinement
 from csgan_tf.recovery.latent_search import Objective
 from csgan_tf.sensing.operator import Operator
 
@@ -30,12 +33,12 @@ class _Game(NamedTuple):
     view: Callable[[tf.Tensor], tf.Tensor]  # G(z) -> what the critic is shown
 
 
-class DcGan(Prior):
+class DcGan(SearchedPrior):
     """A GAN trained on random z, unaware of the measurements."""
 
     recoveries = ("refined", "latent")
 
-    def __init__(self, config: Config, operator: Operator, num_classes: int = 0) -> None:
+    def __init__(self, config: GanConfig, operator: Operator, num_classes: int = 0) -> None:
         super().__init__(config, operator, num_classes)
         sizes = operator.image_shape, config.width, config.stabilize
         self.generator = Generator(config.latent_dim, *sizes)
@@ -68,9 +71,11 @@ class DcGan(Prior):
     def frozen_generator(self) -> Generate:
         return self.generator.folded()
 
-    def networks(self) -> dict[str, Sequence[keras.Variable]]:
-        layers: dict[str, keras.layers.Layer] = {"generator": self.generator, **self.critics}
-        return super().networks() | {name: layer.weights for name, layer in layers.items()}
+    def polishes(self) -> dict[str, Polish]:
+        return {"refined": refinement(self.config.cg_steps)}
+
+    def networks(self) -> Networks:
+        return super().networks() | {"generator": self.generator, **self.critics}
 
     def optimizers(self) -> dict[str, keras.optimizers.Optimizer]:
         config = self.config
@@ -105,7 +110,7 @@ class CsGan(DcGan):
 
     learns_from_measurements = True
 
-    def __init__(self, config: Config, operator: Operator, num_classes: int = 0) -> None:
+    def __init__(self, config: CsGanConfig, operator: Operator, num_classes: int = 0) -> None:
         super().__init__(config, operator, num_classes)
         if config.learns_from_measurements:
             inputs = operator.rank if config.whiten else operator.num_measurements

@@ -7,18 +7,16 @@ import numpy as np
 import tensorflow as tf
 
 from csgan_tf.models.augmentation import Shifts
-from csgan_tf.models.prior import as_floats
 from csgan_tf.models.randomness import Draws
-from csgan_tf.networks.linear import LinearEstimate
+from csgan_tf.models.trainer import as_floats
+from csgan_tf.recovery.linear import MeanImage
 from csgan_tf.recovery.observation import Observation
-from csgan_tf.sensing.operator import Operator
 
 _ROUNDS = 12
 
 
 def fit_linear_estimate(
-    linear: LinearEstimate,
-    operator: Operator,
+    linear: MeanImage,
     images: Sequence[np.ndarray],
     observations: Sequence[Observation],
     shifts: Shifts,
@@ -27,13 +25,13 @@ def fit_linear_estimate(
     """Both come in chunks. Measurements stand in by their own estimates, shifted, in rounds."""
     if observations:
         level = as_floats(images[0]).numpy().mean() if images else _mean_level(observations)
-        linear.mean.assign(np.full(operator.image_shape, level))
+        linear.mean.assign(np.full(linear.mean.shape, level))
     for round_ in range(_ROUNDS if observations else 1):
         draws = Draws(seed, -round_)
         guesses = (bounded_estimate(linear, each) for each in observations)
         chunks = itertools.chain(map(as_floats, images), guesses)
         moved = (shifts.applied_to(chunk, draws) for chunk in chunks)
-        linear.adapt(moved, operator.project, operator.backproject)
+        linear.adapt(moved)
 
 
 def _mean_level(observations: Sequence[Observation]) -> float:
@@ -44,12 +42,9 @@ def _mean_level(observations: Sequence[Observation]) -> float:
     return float(np.clip(even @ mean / (even @ even + 1e-12), 0, 1))
 
 
-def bounded_estimate(linear: LinearEstimate, observation: Observation) -> tf.Tensor:
+def bounded_estimate(linear: MeanImage, observation: Observation) -> tf.Tensor:
     """The linear estimate, moved towards the images in [0, 1] that fit y."""
-    images = linear.mean[None]
-    if linear.is_dense:
-        coefficients = linear.coefficients(observation.residual(images))
-        images += linear.correction(coefficients, observation.noise_level)
+    images = linear.estimate(observation)
     for _ in range(3):
         images += observation.operator.backproject(observation.residual(images))
         images = _clipped_at_same_level(images)

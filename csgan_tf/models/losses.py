@@ -3,12 +3,6 @@
 import tensorflow as tf
 
 
-def latent_loss(residual: tf.Tensor, z: tf.Tensor, prior_weight: float) -> tf.Tensor:
-    """Equation 16 with means for its sums, [B]. The 2 puts the residual on the [-1, 1] scale."""
-    misfit = tf.reduce_mean(tf.square(2 * residual), axis=1)
-    return misfit + prior_weight * tf.reduce_mean(tf.square(z), axis=1)
-
-
 def discriminator_loss(real_logits: tf.Tensor, fake_logits: tf.Tensor) -> tf.Tensor:
     """Equation 17: −mean log D(x) − mean log(1 − D(G(z)))."""
     return generator_loss(real_logits) + generator_loss(-fake_logits)

@@ -2,10 +2,13 @@
 
 import tensorflow as tf
 
-from csgan_tf.models.prior import LOWEST_SNR_DB, UNKNOWN_NOISE, Prior
 from csgan_tf.models.randomness import Draws
+from csgan_tf.models.trainer import Trainer
+from csgan_tf.recovery.observation import UNKNOWN_NOISE
 from csgan_tf.sensing.noise import add_noise, noise_std_at_snr
+from csgan_tf.sensing.operator import Operator
 
+LOWEST_SNR_DB = 10.0
 # One picture in this many is above the floor, and the model is told the level of this share.
 _NOISY_PERIOD = 4
 _TOLD_SHARE = 0.3
@@ -24,14 +27,14 @@ def noisy_weight(steps: int) -> float:
 
 
 def measure_over_noise_range(
-    model: Prior, images: tf.Tensor, blocks: int, draws: Draws
+    model: Trainer, operator: Operator, images: tf.Tensor, draws: Draws
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """y, the noise_std that the model is told, and which rows are above the floor.
 
-    Each run of `blocks` rows is one picture, and shares its draws.
+    The blocks of a picture share its draws.
     """
-    y = model.operator.forward(images)
-    pictures = tf.shape(y)[0] // blocks
+    y, pictures = operator.forward(images), tf.shape(images)[0]
+    blocks = tf.shape(y)[0] // pictures
     turn = tf.range(pictures) + tf.cast(model.optimizer.iterations % _NOISY_PERIOD, tf.int32)
     noisy = tf.repeat(turn % _NOISY_PERIOD == 0, blocks)
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import keras
 import tensorflow as tf
 
+from csgan_tf.models.state import Variables
+
 _MUON_RATE_RATIO = 7.0
 _MUON_MOMENTUM = 0.9
 
@@ -33,11 +35,29 @@ class FusedAdam(keras.optimizers.Optimizer):
         self._follows_muon = [id(variable) in self._orthogonalized_ids for variable in variables]
         self._means = [self.add_variable_from_reference(each, "mean") for each in variables]
         self._squares = [self.add_variable_from_reference(each, "square") for each in variables]
+        self._ids = [id(variable) for variable in variables]
+        # Under a strategy, `update_step` is given each device's own copy of a variable.
+        copies = tf.distribute.get_strategy().experimental_local_results
+        self._indices = {
+            id(copy): index
+            for index, variable in enumerate(variables)
+            for copy in (variable.value, *copies(variable.value))
+        }
+
+    def named_variables(self, prefix: str, weights: Variables) -> Variables:
+        """The optimizer's own variables, each moment under the name of its weight."""
+        names = {id(variable): name for name, variable in weights.items()}
+        moments = {
+            id(moment): f"{kind}.{names[weight]}"
+            for kind, each in (("mean", self._means), ("square", self._squares))
+            for moment, weight in zip(each, self._ids, strict=True)
+        }
+        return {f"{prefix}.{moments.get(id(each), each.name)}": each for each in self.variables}
 
     def update_step(
         self, gradient: tf.Tensor, variable: tf.Variable, learning_rate: tf.Tensor
     ) -> None:
-        index = self._get_variable_index(variable)
+        index = self._indices[id(variable)]
         gradient, mean = tf.convert_to_tensor(gradient), self._means[index]
         rate = tf.cast(learning_rate, tf.float32)
         if self._follows_muon[index]:

@@ -1,4 +1,4 @@
-"""Every method, by name. A new one is one new file, one line here and its values in config.py."""
+"""Every method, by name. A new one is one new file, a line here, a `Config` and its presets."""
 
 import contextlib
 import random
@@ -8,12 +8,12 @@ import keras
 
 from csgan_tf.config import Config
 from csgan_tf.models.gan import CsGan, DcGan
-from csgan_tf.models.prior import Prior
+from csgan_tf.models.trainer import Trainer
 from csgan_tf.models.unrolled import Unrolled
 from csgan_tf.models.vae import CsVae, Vae
 from csgan_tf.sensing.operator import Operator
 
-MODELS: dict[str, type[Prior]] = {
+MODELS: dict[str, type[Trainer]] = {
     "unrolled": Unrolled,
     "csgan": CsGan,
     "dcgan": DcGan,
@@ -22,7 +22,7 @@ MODELS: dict[str, type[Prior]] = {
 }
 
 
-def build_model(config: Config, operator: Operator, num_classes: int = 0) -> Prior:
+def build_model(config: Config, operator: Operator, num_classes: int = 0) -> Trainer:
     """A model with fresh weights, which `config.seed` decides."""
     with constructing(config.seed, "float32" if config.precision == "auto" else config.precision):
         return MODELS[config.method](config, operator, num_classes)

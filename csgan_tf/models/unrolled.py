@@ -1,81 +1,94 @@
-"""The default method: the network of unrolled_recovery.py, trained end to end."""
-
-import math
-from collections.abc import Sequence
+"""The default method: the network of recovery/unrolled.py, trained end to end."""
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from csgan_tf.config import Config
+from csgan_tf.chunks import in_chunks
+from csgan_tf.config import UnrolledConfig
 from csgan_tf.models import losses
 from csgan_tf.models.augmentation import Shifts, mirrored
 from csgan_tf.models.linear_fitting import bounded_estimate, fit_linear_estimate
 from csgan_tf.models.noise_range import measure_over_noise_range, noisy_weight
 from csgan_tf.models.optimizer import FusedAdam, Trapezoid
-from csgan_tf.models.prior import UNKNOWN_NOISE, Batch, Grid, Logs, in_chunks
 from csgan_tf.models.randomness import Draws
-from csgan_tf.models.unrolled_recovery import Pass, UnrolledRecovery
+from csgan_tf.models.state import Networks
+from csgan_tf.models.trainer import Batch, Logs, Trainer
 from csgan_tf.networks.classifiers import JointClassifier
 from csgan_tf.networks.dcgan import Discriminator
-from csgan_tf.sensing.blocks import to_blocks
+from csgan_tf.recovery.observation import UNKNOWN_NOISE, Observation
+from csgan_tf.recovery.reconstructor import Result
+from csgan_tf.recovery.unrolled import UnrolledNetwork, UnrolledRecovery
+from csgan_tf.sensing.blocks import covering
 from csgan_tf.sensing.operator import Operator
 
 _CLASS_WEIGHT = 0.5
 _LATENT_MOMENT_WEIGHT = 0.003
-# What the linear estimate would like to be fitted to: in all, and for each measurement.
-_ADAPT_IMAGES, _IMAGES_A_MEASUREMENT = 8000, 128
+# What the linear estimate would like to be fitted to, at least.
+_ADAPT_IMAGES = 8000
 # Rows of y give the linear estimate as the target for this many steps, then fade it out as long.
 _TAUGHT_STEPS = 40
 
 
-class Unrolled(UnrolledRecovery):
+class Unrolled(Trainer):
+    recoveries = ("refined", "latent")
     learns_from_measurements = True
+    patch_blocks = 3  # The middle block then has neighbours all round.
 
-    def __init__(self, config: Config, operator: Operator, num_classes: int = 0) -> None:
+    def __init__(self, config: UnrolledConfig, operator: Operator, num_classes: int = 0) -> None:
         super().__init__(config, operator, num_classes)
-        shape = operator.image_shape
+        self.network, shape = UnrolledNetwork(config, operator), operator.image_shape
         if config.classifier and num_classes:
             self.classifier = JointClassifier(shape, config.latent_dim, num_classes)
         self.discriminator = Discriminator(shape, 16, True) if config.adversarial_weight else None
 
+    def make_reconstructor(self, recovery: str) -> UnrolledRecovery:
+        return UnrolledRecovery(self.network, self.floor_level, refined=recovery == "refined")
+
+    def generate(self, z: tf.Tensor) -> tf.Tensor:
+        return self.network.frozen_generator()(z)
+
     def adapt(self, images: np.ndarray | None, measurements: np.ndarray | None = None) -> None:
         """Fits the linear estimate."""
         super().adapt(images, measurements)
-        rows = [] if measurements is None else in_chunks(measurements.astype(np.float32))
+        rows = (
+            []
+            if measurements is None
+            else in_chunks(measurements.astype(np.float32), self.operator.image_shape)
+        )
         fit_linear_estimate(
-            self.linear,
-            self.operator,
+            self.network.linear,
             [] if images is None else self._repeated(images, alone=measurements is None),
-            [self.observe(tf.constant(y), UNKNOWN_NOISE) for y in rows],
+            [self._observe(self.operator, tf.constant(y)) for y in rows],
             Shifts.of(self.config.max_shift, self.operator.image_shape, measurements is not None),
             self.config.seed,
         )
 
     def _repeated(self, images: np.ndarray, alone: bool) -> list[np.ndarray]:
         """In chunks. Scarce images count for more when each copy is shifted differently."""
-        wanted = _ADAPT_IMAGES
-        if alone and self.linear.is_dense:  # Beside measurements, the fit is repeated many times.
-            wanted = max(wanted, _IMAGES_A_MEASUREMENT * self.operator.rank)
+        # Beside measurements, the fit is repeated many times.
+        wanted = max(_ADAPT_IMAGES, self.network.linear.images_wanted * alone)
         copies = min(max(1, wanted // len(images)), 16) if self.config.max_shift else 1
         return in_chunks(images) * copies
 
     def learn(self, batch: Batch, draws: Draws) -> Logs:
-        images, grid = self._targets(batch, draws)
-        y, told_noise, noisy = measure_over_noise_range(self, images, math.prod(grid), draws)
+        pictures = self._targets(batch, draws)
+        operator = covering(self.operator, pictures.shape[1:3])
+        y, told_noise, noisy = measure_over_noise_range(self, operator, pictures, draws)
+        images = operator.split(pictures)
         weight = noisy_weight(self.config.steps)
 
         # The backward pass is compiled with the forward one: a loop's tape cannot leave XLA.
         @self.with_xla
         def differentiate() -> tuple[Logs, list[tf.Tensor], tf.Tensor]:
             with tf.GradientTape() as tape:
-                result = self.unroll(self.observe(y, told_noise), grid, training=True)
+                result = self.network.unroll(self._observe(operator, y, told_noise), training=True)
                 error = losses.squared_error(result.images, images)
                 generated_error = losses.squared_error(result.generated, images)
                 loss = losses.log_error(error, noisy, weight)
                 loss += losses.log_error(generated_error, noisy, weight)
                 # Near N(0, I) is where a search under another operator starts and is held.
-                loss += _LATENT_MOMENT_WEIGHT * losses.distance_from_unit_gaussian(result.z)
+                loss += _LATENT_MOMENT_WEIGHT * losses.distance_from_unit_gaussian(result.latents)
                 logs = {"mse": losses.mean_where(error, ~noisy)}
                 if self.classifier is not None and "labels" in batch:
                     logs["class_loss"] = self._class_loss(result, batch["labels"])
@@ -93,7 +106,7 @@ class Unrolled(UnrolledRecovery):
             logs["discriminator_loss"] = self._teach_discriminator(images, recovered)
         return logs
 
-    def _targets(self, batch: Batch, draws: Draws) -> tuple[tf.Tensor, Grid]:
+    def _targets(self, batch: Batch, draws: Draws) -> tf.Tensor:
         """The images to measure and recover, clean ones first.
 
         A row of y gives its own reconstruction, shifted. Part of what A missed then lies where A
@@ -101,26 +114,30 @@ class Unrolled(UnrolledRecovery):
         """
         parts = [batch["images"]] if "images" in batch else []
         if "measurements" in batch:
-            observation = self.observe(batch["measurements"], UNKNOWN_NOISE)
-            own = tf.clip_by_value(self.unroll(observation, (1, 1)).images, 0.0, 1.0)
+            observation = self._observe(self.operator, batch["measurements"])
+            own = tf.clip_by_value(self.network.unroll(observation).images, 0.0, 1.0)
             # Taught by its own first guesses, the model would amplify their artefacts.
             age = tf.cast(self.optimizer.iterations, tf.float32) / _TAUGHT_STEPS
             share = tf.clip_by_value(age - 1, 0.0, 1.0)
-            parts.append(share * own + (1 - share) * bounded_estimate(self.linear, observation))
+            parts.append(
+                share * own + (1 - share) * bounded_estimate(self.network.linear, observation)
+            )
         shape = self.operator.image_shape
         shifts = Shifts.of(self.config.max_shift, shape, "measurements" in batch)
         images = shifts.applied_to(tf.concat(parts, axis=0), draws)
-        if not self.config.blocks:
-            return images, (1, 1)
-        grid = images.shape[1] // shape[0], images.shape[2] // shape[1]
-        return to_blocks(mirrored(images, draws), shape), grid
+        return mirrored(images, draws) if self.config.blocks else images
 
-    def _class_loss(self, result: Pass, labels: tf.Tensor) -> tf.Tensor:
-        assert self.classifier is not None
+    def _observe(
+        self, operator: Operator, y: tf.Tensor, noise_std: float | tf.Tensor = UNKNOWN_NOISE
+    ) -> Observation:
+        return Observation.of(operator, y, noise_std, self.floor_level)
+
+    def _class_loss(self, result: Result, labels: tf.Tensor) -> tf.Tensor:
+        assert self.classifier is not None and result.latents is not None
         labelled = tf.shape(labels)[0]
         # Were the correctors to serve the classifier too, the error would rise.
         images = tf.stop_gradient(result.images[:labelled])
-        logits = self.classifier(images, result.z[:labelled])
+        logits = self.classifier(images, result.latents[:labelled])
         labels = tf.cast(labels, tf.int32)
         return tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits))
 
@@ -134,15 +151,25 @@ class Unrolled(UnrolledRecovery):
         self.minimize("discriminator", loss, tape, critic.trainable_variables)
         return loss
 
-    def networks(self) -> dict[str, Sequence[keras.Variable]]:
-        layers = {"classifier": self.classifier, "discriminator": self.discriminator}
-        weights = {name: layer.weights for name, layer in layers.items() if layer is not None}
-        return super().networks() | weights
+    def networks(self) -> Networks:
+        network = self.network
+        layers = {
+            **{name: getattr(network, name) for name in ("linear", "encoder", "generator")},
+            **{f"corrector_{i}": layer for i, layer in enumerate(network.correctors)},
+            **{f"gauge_{i}": layer for i, layer in enumerate(network.gauges)},
+            "steps": [network.log_rates, network.shares],
+            "classifier": self.classifier,
+            "discriminator": self.discriminator,
+        }
+        return super().networks() | {
+            name: each for name, each in layers.items() if each is not None
+        }
 
     def optimizers(self) -> dict[str, keras.optimizers.Optimizer]:
-        hidden = [layer for each in self.correctors for layer in (each.first, *each.middle)]
-        hidden += [self.encoder.second, self.encoder.last]
-        hidden += [self.generator.first, self.generator.second]
+        network = self.network
+        hidden = [layer for each in network.correctors for layer in (each.first, *each.middle)]
+        hidden += [network.encoder.second, network.encoder.last]
+        hidden += [network.generator.first, network.generator.second]
         hidden += [] if self.classifier is None else self.classifier.inner_layers
         main = FusedAdam(
             Trapezoid(self.config.learning_rate, self.config.steps),
@@ -158,6 +185,5 @@ class Unrolled(UnrolledRecovery):
 
     @property
     def _recovery_variables(self) -> list[keras.Variable]:
-        critic = [] if self.discriminator is None else self.discriminator.trainable_variables
-        excluded = {id(variable) for variable in critic}
-        return [variable for variable in self.trainable_variables if id(variable) not in excluded]
+        classifier = [] if self.classifier is None else self.classifier.trainable_variables
+        return [*self.network.trainable_variables, *classifier]

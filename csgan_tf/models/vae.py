@@ -4,19 +4,20 @@
 learns from the latents that recovery finds.
 """
 
-from collections.abc import Sequence
-
 import keras
 import numpy as np
 import tensorflow as tf
 
-from csgan_tf.config import Config
+from csgan_tf.config import VaeConfig
 from csgan_tf.models import losses
 from csgan_tf.models.optimizer import FusedAdam, Trapezoid
-from csgan_tf.models.prior import Batch, Generate, Grid, Logs, Prior
 from csgan_tf.models.randomness import Draws
+from csgan_tf.models.searched import SearchedPrior
+from csgan_tf.models.state import Networks
+from csgan_tf.models.trainer import Batch, Logs
 from csgan_tf.networks.vae import BernoulliDecoder, Encoder, GaussianDecoder
 from csgan_tf.recovery.elbo import recover_by_elbo
+from csgan_tf.recovery.generative import Generate, Polish, refinement
 from csgan_tf.recovery.observation import Observation
 from csgan_tf.sensing.operator import Operator
 
@@ -26,10 +27,10 @@ def suits_bernoulli(images: np.ndarray) -> bool:
     return bool(np.mean((images < 0.1) | (images > 0.9)) > 0.8)
 
 
-class Vae(Prior):
+class Vae(SearchedPrior):
     recoveries = ("elbo", "refined", "latent")
 
-    def __init__(self, config: Config, operator: Operator, num_classes: int = 0) -> None:
+    def __init__(self, config: VaeConfig, operator: Operator, num_classes: int = 0) -> None:
         super().__init__(config, operator, num_classes)
         sizes = config.latent_dim, operator.image_shape, config.width
         self.is_bernoulli = config.decoder != "gaussian"
@@ -63,11 +64,18 @@ class Vae(Prior):
     def frozen_generator(self) -> Generate:
         return self.decoder
 
-    def networks(self) -> dict[str, Sequence[keras.Variable]]:
-        return super().networks() | {
-            "encoder": self.encoder.weights,
-            "decoder": self.decoder.weights,
-        }
+    def polishes(self) -> dict[str, Polish]:
+        config = self.config
+
+        def by_elbo(observation: Observation, generated: tf.Tensor, _: tf.Tensor) -> tf.Tensor:
+            # The bound has many local maxima, so the start matters.
+            weight, steps = config.elbo_weight, config.search_steps
+            return recover_by_elbo(observation, self.elbo, generated, weight, steps)
+
+        return {"elbo": by_elbo, "refined": refinement(config.cg_steps, self.decoder.variance)}
+
+    def networks(self) -> Networks:
+        return super().networks() | {"encoder": self.encoder, "decoder": self.decoder}
 
     def optimizers(self) -> dict[str, keras.optimizers.Optimizer]:
         optimizer = FusedAdam(Trapezoid(self.config.learning_rate, self.config.steps))
@@ -76,21 +84,6 @@ class Vae(Prior):
 
     def _task_latents(self, images: tf.Tensor, draws: Draws) -> tf.Tensor | None:
         return None
-
-    def _pixel_variance(
-        self, z: tf.Tensor, observation: Observation, generated: tf.Tensor
-    ) -> tf.Tensor:
-        return self.decoder.variance(z)
-
-    def _recover(
-        self, observation: Observation, recovery: str, grid: Grid
-    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        if recovery != "elbo":
-            return super()._recover(observation, recovery, grid)
-        # The bound has many local maxima, so the start matters.
-        start, generated, z = super()._recover(observation, "latent", grid)
-        weight, steps = self.config.elbo_weight, self.config.search_steps
-        return recover_by_elbo(observation, self.elbo, start, weight, steps), generated, z
 
 
 class CsVae(Vae):

@@ -32,7 +32,7 @@ def recover_by_elbo(
     `weight` is λ without noise. It acts as a variance, so each entry's noise variance adds to it.
     """
     shape = observation.operator.image_shape
-    variance = weight + observation.noise_variance(observation.noise_level)
+    variance = weight + observation.noise_variance
 
     def objective(pixels: tf.Tensor) -> tf.Tensor:
         images = tf.reshape(pixels, [-1, *shape])

@@ -2,23 +2,13 @@
 
 import dataclasses
 
-import numpy as np
 import tensorflow as tf
 
 from csgan_tf.sensing.operator import Operator
 
+UNKNOWN_NOISE = -1.0
 # Rounding y to float32 is noise too, and no solver should trust y beyond it.
 LEAST_NOISE_LEVEL = 1e-8
-
-
-def noise_unit(operator: Operator) -> float:
-    """The rms singular value. A noise level is (noise_std / noise_unit)²."""
-    return float(np.sqrt(np.mean(np.square(operator.singular_values))))
-
-
-def noise_profile(operator: Operator) -> np.ndarray:
-    """The noise variance of each whitened entry at a noise level of one, [rank]."""
-    return np.square(noise_unit(operator) / operator.singular_values).astype(np.float32)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,12 +28,25 @@ class Observation:
         """`noise_std` is a scalar or [B], in the units of y, and negative where it is not known."""
         noise_std = tf.reshape(tf.cast(noise_std, tf.float32), [-1, 1]) + tf.zeros_like(y[:, :1])
         known = noise_std >= 0
-        level = tf.where(known, tf.square(noise_std / noise_unit(operator)), floor_level)
+        level = tf.where(known, tf.square(noise_std / operator.noise_unit), floor_level)
         return cls(operator, y, operator.whiten(y), level + LEAST_NOISE_LEVEL, known)
 
-    def noise_variance(self, level: tf.Tensor) -> tf.Tensor:
-        """The variance of each whitened entry, [B, rank], at levels [B, 1]."""
-        return level * noise_profile(self.operator)
+    @property
+    def noise_variance(self) -> tf.Tensor:
+        """The variance of each whitened entry, [B, rank]."""
+        return self.operator.noise_variance(self.noise_level)
 
     def residual(self, images: tf.Tensor) -> tf.Tensor:
         return self.white - self.operator.project(images)
+
+    def at_level(self, noise_level: tf.Tensor) -> "Observation":
+        return dataclasses.replace(self, noise_level=noise_level)
+
+    def by_block(self) -> "Observation":
+        """The same rows, each as the measurement of an image of its own."""
+        return dataclasses.replace(self, operator=self.operator.block)
+
+    def simulated(self, operator: Operator, images: tf.Tensor) -> "Observation":
+        """What another operator would have seen of these images, said to be just as noisy."""
+        y, white = operator.forward(images), operator.project(images)
+        return dataclasses.replace(self, operator=operator, y=y, white=white)

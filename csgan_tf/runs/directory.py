@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import json
 import logging
 import shutil
 from collections.abc import Iterator, Mapping
@@ -13,14 +12,13 @@ import filelock
 import numpy as np
 
 from csgan_tf import atomic
-from csgan_tf.config import FILE_SETTINGS, Config
+from csgan_tf.archives import Arrays, intact, read_arrays, read_json, write_arrays, write_json
+from csgan_tf.config import CONFIGS, FILE_SETTINGS, Config, Inputs
 from csgan_tf.errors import InputError
+from csgan_tf.runs.migrations import FORMAT_VERSION, present_description
 
-FORMAT_VERSION = 1
 _KEPT_CHECKPOINTS = 2
 logger = logging.getLogger(__name__)
-
-Arrays = dict[str, np.ndarray]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,8 +27,16 @@ class Description:
 
     config: Config
     class_names: tuple[str, ...]
-    # Hashes of the content behind each setting that names a file, so that files may move.
+    # Hashes of the content behind each setting that names data, so that files may move.
     fingerprints: dict[str, str]
+    given: tuple[str, ...]  # the settings that the user chose
+
+    def choices(self) -> dict[str, Any]:
+        """How the run trains, where the user left that open. It holds when the run is resumed,
+        on another machine or by a version with other defaults.
+        """
+        settings = dataclasses.asdict(self.config)
+        return {name: settings[name] for name in settings.keys() - {*Inputs.names(), *self.given}}
 
     def differences(self, other: "Description") -> list[str]:
         """Each way in which `other` departs from this, as a user would say it."""
@@ -38,7 +44,7 @@ class Description:
         changed = [
             f"--{name} is {ours[name]} there and {theirs[name]} here"
             for name in ours
-            if name not in FILE_SETTINGS and ours[name] != theirs[name]
+            if name not in FILE_SETTINGS and ours[name] != theirs.get(name, ours[name])
         ]
         return changed + [
             f"--{name} holds something else than {ours[name]} did"
@@ -66,15 +72,17 @@ class RunDirectory:
     def description(self) -> Description:
         if not self.exists():
             raise InputError(f"There is no run in {self.path}. Check --run_dir, or train one.")
-        with _reading(self.description_file):
-            stored = json.loads(self.description_file.read_bytes())
+        stored = read_json(self.description_file)
+        with intact(self.description_file):
             if stored["format_version"] > FORMAT_VERSION:
                 raise InputError(
                     f"{self.path} has run format {stored['format_version']}, and this csgan_tf "
                     f"reads up to {FORMAT_VERSION}. Upgrade csgan_tf."
                 )
-            config = Config(**stored["config"])
-            return Description(config, tuple(stored["class_names"]), stored["fingerprints"])
+            stored = present_description(stored)
+            config = CONFIGS[stored["config"]["method"]](**stored["config"])
+            names, given = tuple(stored["class_names"]), tuple(stored["given"])
+            return Description(config, names, stored["fingerprints"], given)
 
     def describe(self, description: Description) -> None:
         content = {"format_version": FORMAT_VERSION, **dataclasses.asdict(description)}
@@ -82,10 +90,7 @@ class RunDirectory:
 
     def result(self) -> dict[str, Any]:
         """What a finished run found, or nothing while it is unfinished."""
-        if not self.result_file.exists():
-            return {}
-        with _reading(self.result_file):
-            return json.loads(self.result_file.read_bytes())
+        return read_json(self.result_file) if self.result_file.exists() else {}
 
     def array_files(self) -> list[str]:
         """The run's own files that share a suffix with outputs."""
@@ -146,32 +151,3 @@ class RunDirectory:
 
     def _checkpoint_files(self) -> list[Path]:
         return sorted(self._checkpoints.glob("step-*.npz"), reverse=True)
-
-
-def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
-    with atomic.staged(path) as staging:
-        np.savez(staging, allow_pickle=False, **arrays)
-
-
-def read_arrays(path: Path) -> Arrays:
-    """Reads every array, once its CRC is checked. Nothing in the file is executed."""
-    with _reading(path), path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-        # NumPy alone would trust a damaged shape, and stop reading before the CRC.
-        if archive.zip.testzip() is not None or not archive.files:
-            raise ValueError
-        return dict(archive)
-
-
-def write_json(path: Path, content: Any) -> None:
-    with atomic.staged(path) as staging:
-        staging.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
-
-
-@contextlib.contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (InputError, PermissionError, MemoryError):
-        raise
-    except Exception:  # Damaged headers make zipfile and NumPy raise errors of a dozen kinds.
-        raise InputError(f"{path} is missing or damaged. Restore it from a copy.") from None

@@ -1,161 +1,148 @@
-"""A trained run, opened for use. This is what `csgan_tf.load` returns."""
+"""A prior opened for use under one operator. Trained runs and baselines are both this."""
 
+import abc
 import copy
-import dataclasses
-import logging
-import math
-from collections.abc import Iterator
+import functools
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-import tensorflow as tf
 
-from csgan_tf import runtime
-from csgan_tf.config import CLASSIFIERS, RECOVERY_SETTINGS, Config
+from csgan_tf.archives import Arrays
+from csgan_tf.config import Inputs, OperatorSettings
 from csgan_tf.errors import InputError
-from csgan_tf.instrument.operators import first_rows
-from csgan_tf.models.classifier import LatentClassifier
-from csgan_tf.models.prior import Prior
-from csgan_tf.models.registry import build_model
-from csgan_tf.models.state import set_state
-from csgan_tf.runs.directory import RunDirectory, read_arrays
-from csgan_tf.runs.streaming import Measurements, Reading, Stream, reconstruct_stream
-from csgan_tf.sensing.matrix import MatrixOperator
-from csgan_tf.sensing.noise import simulate
+from csgan_tf.instrument import calibration
+from csgan_tf.instrument.instrument import Instrument, Measurements
+from csgan_tf.instrument.mosaic import Mosaic
+from csgan_tf.instrument.operators import open_operator
+from csgan_tf.instrument.verdict import Verdict
+from csgan_tf.recovery.reconstructor import Reconstructor
+from csgan_tf.sensing.noise import simulate_pictures
 from csgan_tf.sensing.operator import Operator
-from csgan_tf.sensing.registry import load_operator
-from csgan_tf.serving.export import export_model
-from csgan_tf.serving.graph import Endpoints
-from csgan_tf.serving.recoverer import Arrays, Recoverer, concatenated
-
-logger = logging.getLogger(__name__)
+from csgan_tf.sensing.selection import first_rows
+from csgan_tf.serving.export import Signatures, export_graph
+from csgan_tf.serving.graph import Graph
 
 
-def inference_model(config: Config, operator: Operator, num_classes: int) -> Prior:
-    """Recovery is float32 however the run was trained."""
-    return build_model(dataclasses.replace(config, precision="float32"), operator, num_classes)
+class Stream(NamedTuple):
+    length: int  # in images or pictures
+    results: Iterator[Arrays]
 
 
-class Run:
-    """The run's best weights. `settings` change how it recovers, as in `restarts=20`.
-
+class Run(abc.ABC):
+    """
     Attributes:
-        config: the resolved configuration.
+        config: the settings, which say what images the run has, if any, and whether it senses
+            them in blocks.
         operator: the operator that measurements are taken to come from.
-        model: the Keras model.
+        method: the name of the method or baseline.
+        recoveries: the values that `recovery` takes, the default first.
         class_names: in the order of `classify`'s columns; empty without labels.
+        classifiers: the values that `classify` takes for `classifier`.
     """
 
-    def __init__(self, run_dir: str | Path, **settings: Any) -> None:
-        runtime.allow_memory_growth()
-        self.directory = RunDirectory(run_dir)
-        description = self.directory.description()
-        if fixed := settings.keys() - set(RECOVERY_SETTINGS):
-            raise InputError(
-                f"{', '.join(fixed)} cannot change after training; "
-                f"{', '.join(RECOVERY_SETTINGS)} can."
-            )
-        if not self.directory.best_file.exists():
-            raise InputError(f"{run_dir} has no weights yet. Run its train command again.")
-        self.config = dataclasses.replace(description.config, **settings)
-        self.class_names = description.class_names
-        self.operator = load_operator(self.directory.operator_file)
-        self.model = inference_model(self.config, self.operator, len(self.class_names))
-        set_state(self.model.networks(), read_arrays(self.directory.best_file))
-        self._threshold = self.directory.result().get("misfit_threshold", math.inf)
-        if math.isinf(self._threshold):
-            logger.warning("%s is unfinished, so measurements are not checked for fit.", run_dir)
-        self._classifier = None
-        if self.directory.classifier_file.exists():
-            arrays = read_arrays(self.directory.classifier_file)
-            self._classifier = LatentClassifier.from_arrays(arrays, len(self.class_names))
-        self._recoverers: dict[tuple[str, Operator, bool], Recoverer] = {}
+    method: str
+    recoveries: tuple[str, ...]
+    class_names: tuple[str, ...] = ()
+    classifiers: tuple[str, ...] = ()
+
+    def __init__(self, config: Inputs, operator: Operator) -> None:
+        self.config: Any = config
+        self.operator = operator
+        self._graphs: dict[tuple[str | None, bool], Graph] = {}
 
     @property
-    def classifiers(self) -> tuple[str, ...]:
-        """The values that `classify` takes for `classifier`."""
-        if self._classifier is not None:
-            return CLASSIFIERS
-        return CLASSIFIERS[:1] if self.model.classifier is not None else ()
-
-    @property
+    @abc.abstractmethod
     def noise_std(self) -> float:
         """The noise floor, in the units of this operator's y."""
-        return self.model.noise_std * self.operator.entry_rms / self.model.operator.entry_rms
 
-    def with_operator(self, operator: Operator | np.ndarray) -> "Run":
-        """The same prior for measurements from another operator, or a matrix [m, n]."""
+    @abc.abstractmethod
+    def reconstructor(self, recovery: str | None = None) -> Reconstructor: ...
+
+    def verdict(self) -> Verdict:
+        return Verdict()
+
+    def seen_digests(self) -> np.ndarray:
+        """A hash of each image that the run was trained on."""
+        return np.zeros(0, np.uint64)
+
+    def graph(self, recovery: str | None = None, repeatable: bool = True) -> Graph:
+        reconstructor = self.reconstructor(recovery)
+        key = recovery or self.recoveries[0], repeatable or not reconstructor.searches
+        if key not in self._graphs:
+            self._graphs[key] = Graph(reconstructor, self.operator, self.verdict(), repeatable)
+        return self._graphs[key]
+
+    def with_operator(self, operator: Any, **settings: Any) -> Self:
+        """The same prior under another operator, given in any way that `train` takes one."""
         shape = self.operator.image_shape
-        if not isinstance(operator, Operator):
-            operator = MatrixOperator(np.asarray(operator), shape)
-        if operator.image_shape != shape:
-            raise InputError(
-                f"The operator is for images of {operator.image_shape} and the run for {shape}. "
-                "Give an operator for the run's shape."
-            )
         other = copy.copy(self)
-        own = operator.fingerprint() == self.model.operator.fingerprint()
-        other.operator = self.model.operator if own else operator
+        other.operator = open_operator(
+            OperatorSettings(operator=operator, image_shape=shape, **settings)
+        )
+        other._graphs = {}
         return other
 
-    def with_first_rows(self, count: int) -> "Run":
+    def with_first_rows(self, count: int) -> Self:
         """The same prior for only the first `count` measurements."""
         return self.with_operator(first_rows(self.operator, count))
 
     def measure(
         self, images: np.ndarray, noise_std: float | None = None, seed: int = 0
     ) -> np.ndarray:
-        """Simulates y [N, m] for images [N, H, W, C] in [0, 1], by default at the noise floor."""
+        """Simulates y [N, m] for images [N, H, W, C] in [0, 1], by default at the noise floor.
+
+        With blocks, pictures of another size give [N, rows, columns, m].
+        """
         images, shape = np.asarray(images), self.operator.image_shape
-        if images.shape[1:] != shape or not np.all((images >= 0) & (images <= 1)):
+        fits = images.shape[3:] == shape[2:] if self.config.blocks else images.shape[1:] == shape
+        if not fits or not np.all((images >= 0) & (images <= 1)):
             raise InputError(f"Images must be an array of N x {shape} with values in [0, 1].")
         level = self.noise_std if noise_std is None else noise_std
-        return simulate(self.operator, images, level, seed)
+        y = simulate_pictures(self.operator, images, level, seed)
+        return y[:, 0, 0] if images.shape[1:] == shape else y
 
     def reconstruct(
         self, measurements: Measurements, recovery: str | None = None, **reading: Any
     ) -> np.ndarray:
-        """Images [N, H, W, C] from an array or file of y. `reading` holds `Reading`'s fields."""
+        """Images [N, H, W, C] from an array or file of y. `reading` holds `Instrument`'s fields."""
         results = self.stream(measurements, recovery, **reading).results
-        return concatenated({"images": result["images"]} for result in results)["images"]
+        return _concatenated({"images": result["images"]} for result in results)["images"]
 
     def recover(
         self, measurements: Measurements, recovery: str | None = None, **reading: Any
     ) -> Arrays:
-        """As `reconstruct`, with `images`, `generated`, `latents`, `misfit` and `valid`."""
-        return concatenated(self.stream(measurements, recovery, **reading).results)
+        """As `reconstruct`, with every other result beside `images`."""
+        return _concatenated(self.stream(measurements, recovery, **reading).results)
 
     def stream(
         self, measurements: Measurements, recovery: str | None = None, **reading: Any
     ) -> Stream:
         """As `recover`, a chunk at a time, for files bigger than memory."""
-        return reconstruct_stream(self.recoverer(recovery), measurements, Reading(**reading))
+        graph, verdict = self.graph(recovery), self.verdict()
+        instrument = Instrument(self.operator, **reading)
+        judge = functools.partial(calibration.fits_better_transposed, self.operator, graph, verdict)
+        file = instrument.read(measurements, judge)
+        file, checked = calibration.calibrate(instrument, file, graph, verdict)
+        gain = abs(file.gain)
 
-    def classify(
-        self, measurements: Measurements, classifier: str = "network", **reading: Any
-    ) -> np.ndarray:
-        """Probabilities [N, classes]."""
-        stream = self.stream(measurements, **reading)
-        return np.concatenate(list(self.probabilities(stream.results, classifier)))
+        def recover(y: np.ndarray) -> Arrays:
+            result = graph(y, None if instrument.noise_std is None else instrument.noise_std / gain)
+            return result | {"noise_std": result["noise_std"] * np.float32(gain)}
 
-    def probabilities(self, results: Iterator[Arrays], classifier: str) -> Iterator[np.ndarray]:
-        if not self.classifiers:
+        if instrument.block_positions is None and file.grid is None:
+            return Stream(len(file), checked(map(recover, file.chunks(graph.chunk_rows))))
+        if not self.config.blocks:
             raise InputError(
-                f"{self.directory.path} has no classifier. Train to the end on labelled data, "
-                "with --classifier."
+                f"{file.label} holds blocks of a picture, but whole images are expected. Give one "
+                "row an image, or add --blocks (for a run, in training)."
             )
-        if classifier not in self.classifiers:
-            raise InputError(
-                f"This run has no --classifier={classifier}; use {' or '.join(self.classifiers)}."
-            )
-        return (self.recoverer().probabilities(result, classifier) for result in results)
-
-    def generate(self, latents: np.ndarray) -> np.ndarray:
-        """G(z) for latents [N, k]."""
-        if np.shape(latents)[1:] != (self.config.latent_dim,):
-            raise InputError(f"Latents must be an array of N x {self.config.latent_dim}.")
-        return self.model.generate(tf.constant(latents, tf.float32)).numpy()
+        mosaic = Mosaic(file, self.operator.image_shape, instrument.block_positions)
+        pictures = (
+            mosaic.finished(recover(y), instrument.picture_shape) for y in mosaic.pictures()
+        )
+        return Stream(mosaic.count, checked(pictures))
 
     def export(
         self,
@@ -165,20 +152,18 @@ class Run:
         xla: bool = False,
     ) -> Path:
         """Writes a SavedModel, and returns its folder."""
-        return export_model(self.recoverer(recovery).endpoints, export_dir, versioned, xla)
+        signatures = Signatures(self.graph(recovery))
+        if self.config.blocks:
+            signatures.add_picture()
+        self._add_signatures(signatures)
+        return export_graph(signatures, export_dir, versioned, xla)
 
-    def recoverer(self, recovery: str | None = None, repeatable: bool = True) -> Recoverer:
-        key = (
-            self.model.checked_recovery(recovery),
-            self.operator,
-            repeatable or not self.model.searches,
-        )
-        if key not in self._recoverers:
-            endpoints = Endpoints(self.model, self._threshold, self._classifier, *key)
-            self._recoverers[key] = Recoverer(endpoints)
-        return self._recoverers[key]
+    def _add_signatures(self, signatures: Signatures) -> None:  # noqa: B027
+        """Those that only some priors have."""
 
 
-def load(run_dir: str | Path, **settings: Any) -> Run:
-    """Opens a trained run."""
-    return Run(run_dir, **settings)
+def _concatenated(chunks: Iterable[Arrays]) -> Arrays:
+    parts = list(chunks)
+    if len(parts) == 1:
+        return parts[0]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -143,4 +143,4 @@ def convolution(request: Request) -> Operator:
     may_wrap = psf.shape[:2] == (height, width) or request.origin != "auto"
     if may_wrap and not request.is_centred(np.abs(psf).sum(axis=2)):
         psf = np.fft.fftshift(psf, axes=(0, 1))
-    return ConvolutionOperator(request.name, request.image_shape, np.float32(psf.real))
+    return ConvolutionOperator(request.name, request.image_shape, psf.real.astype(np.float32))

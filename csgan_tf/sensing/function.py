@@ -18,7 +18,9 @@ _TOLERANCE = 1e-3
 class FunctionOperator(Operator):
     """`function` takes float32 images [B, H, W, C] to real or complex [B, m], or to pictures."""
 
-    def __init__(self, function: Callable[[tf.Tensor], tf.Tensor], image_shape: Sequence[int]) -> None:
+    def __init__(
+        self, function: Callable[[tf.Tensor], tf.Tensor], image_shape: Sequence[int]
+    ) -> None:
         self._function = function
         try:
             sample = tf.convert_to_tensor(function(probes(2, *image_shape)))
@@ -72,20 +74,20 @@ def check_linear(operator: Operator) -> None:
     """Refuses a user's code unless it is one linear map, with its own adjoint, in any batch."""
     shape, m = operator.image_shape, operator.num_measurements
     images, w = probes(2, *shape), probes(1, m)
-    y = np.float64(operator.forward(images))
+    y = np.asarray(operator.forward(images), np.float64)
     if y.shape != (2, m):
         raise InputError(f"The operator gives shape {y.shape} for two images; it must be {(2, m)}.")
     if not np.isfinite(y).all() or not y.any():
         raise InputError("The operator gives NaN, infinity or only zeros; it must be linear.")
     size = np.linalg.norm(y)
     # The mix is measured alone, so a function that mixes the rows of a batch fails too.
-    mixed = np.float64(operator.forward(3 * images[:1] - 0.5 * images[1:]))
+    mixed = np.asarray(operator.forward(3 * images[:1] - 0.5 * images[1:]), np.float64)
     if not np.linalg.norm(mixed - (3 * y[:1] - 0.5 * y[1:])) <= _TOLERANCE * size:
         raise InputError(
             "The operator is not linear: A(a x + b z) differs from a A(x) + b A(z). Take any "
             "offset, noise, clipping or magnitude out of it, and treat each image by itself."
         )
-    back = np.float64(operator.adjoint(w))
+    back = np.asarray(operator.adjoint(w), np.float64)
     # The product of two random vectors is about as large as one of them is long.
     if back.shape != (1, *shape) or not (
         abs(np.vdot(y[0], w) - np.vdot(images[0], back)) <= _TOLERANCE * size

@@ -6,6 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from csgan_tf.chunks import index_chunks
+from csgan_tf.sensing.blocks import cut
 from csgan_tf.sensing.operator import Operator
 
 # The CSGAN paper's level for N(0, 1) entries: 0.1 on images in [-1, 1].
@@ -47,6 +48,15 @@ def simulate(
     for rows in index_chunks(len(images), operator.image_shape):
         y[rows] += np.asarray(operator.forward(tf.constant(np.asarray(images[rows], np.float32))))
     return y
+
+
+def simulate_pictures(
+    block: Operator, pictures: np.ndarray, noise_std: float, seed: int, first_row: int = 0
+) -> np.ndarray:
+    """As `simulate`, for pictures of any size in blocks, giving [P, rows, columns, m]."""
+    blocks = cut(pictures, block)
+    y = simulate(block, blocks.reshape(-1, *block.image_shape), noise_std, seed, first_row)
+    return y.reshape(*blocks.shape[:3], block.num_measurements)
 
 
 def _unit_noise(rows: int, columns: int, seed: int, first_row: int) -> np.ndarray:

@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from csgan_tf.chunks import rows_per_chunk
+from csgan_tf.errors import InputError
 from csgan_tf.sensing import balancing
 from csgan_tf.sensing.solving import Covariance, Solution, conjugate_gradients
 
@@ -180,6 +181,12 @@ class Operator(abc.ABC):
         spectra = np.fft.rfft2(images, axes=(1, 2))
         coverage = np.linalg.eigvalsh(np.einsum("buvc,buvd->uvcd", spectra, spectra.conj()))
         return bool(coverage.min() > _MIN_COVERAGE * coverage.mean())
+
+    def check_compiles(self) -> None:
+        if not self.compiles:
+            raise InputError(
+                "XLA has no sparse products, which this operator uses. Leave out --xla."
+            )
 
     def frequencies(self) -> np.ndarray | None:
         """Where each whitened entry is one Fourier coefficient: its flat index into [H, W, C]."""

@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import math
+from typing import Literal
 
 import numpy as np
 
@@ -20,7 +21,7 @@ class Request:
     num_measurements: int | None = None
     seed: int = 0
     scale_factor: int = 2
-    pixel_order: str = "C"
+    pixel_order: Literal["C", "F"] = "C"
     mask: np.ndarray | None = None
     psf: np.ndarray | None = None
     origin: str = "auto"
@@ -72,7 +73,9 @@ class Request:
         height, width = weights.shape
         radius = np.hypot(np.fft.fftfreq(height)[:, None], np.fft.fftfreq(width))
         nearness = (radius + 1 / max(height, width)) ** -2
-        in_middle, at_corner = (np.sum(nearness * each) for each in (np.fft.ifftshift(weights), weights))
+        in_middle, at_corner = (
+            np.sum(nearness * each) for each in (np.fft.ifftshift(weights), weights)
+        )
         if max(in_middle, at_corner) < 1.5 * min(in_middle, at_corner):
             logger.warning(
                 "The mask or PSF is about as dense in its middle as at its corners, so its origin "

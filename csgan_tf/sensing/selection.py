@@ -56,14 +56,18 @@ def select_rows(
     return MatrixOperator(matrix, shape, operator.name)
 
 
-def first_rows(operator: Operator, count: int) -> Operator:
-    """The operator of the first `count` measurements, each complex if the operator's are."""
-    available = operator.num_samples
+def check_row_count(count: int, available: int) -> None:
     if not 1 <= count <= available:
         raise InputError(
             f"--num_measurements is {count}, but the operator has {available} rows. "
             f"Give 1 to {available}, or leave it out."
         )
+
+
+def first_rows(operator: Operator, count: int) -> Operator:
+    """The operator of the first `count` measurements, each complex if the operator's are."""
+    available = operator.num_samples
+    check_row_count(count, available)
     if count == available:
         return operator
     indices = np.arange(operator.num_measurements)

@@ -95,7 +95,7 @@ def diagonalize(
 
     Atom i is the image that goes with one standard deviation of coefficient i.
     """
-    equalizer = np.float64(noise_profile) ** -0.5
+    equalizer = noise_profile.astype(np.float64) ** -0.5
     spectrum, vectors = np.linalg.eigh(gram * np.outer(equalizer, equalizer))
     spectrum = np.maximum(spectrum[::-1], _LEAST_EIGENVALUE)
     basis = equalizer[:, None] * vectors[:, ::-1]

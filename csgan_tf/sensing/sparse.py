@@ -71,9 +71,9 @@ class SparseOperator(Operator):
                 f"{MAX_MATRIX_ENTRIES:,}; give it from Python as a function instead."
             )
         entries = real.tocsr().tocoo()  # The first step adds up entries in the same place.
-        places = (each.astype(np.int32) for each in (entries.row, entries.col))
+        rows, columns = (each.astype(np.int32) for each in (entries.row, entries.col))
         values = checked_entries(entries.data)
-        return cls("matrix", image_shape, *places, values, real.shape[0], is_complex)
+        return cls("matrix", image_shape, rows, columns, values, real.shape[0], is_complex)
 
     def forward(self, images: tf.Tensor) -> tf.Tensor:
         return self._matrix.apply(tf.reshape(images, [-1, math.prod(self.image_shape)]))

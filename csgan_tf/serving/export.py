@@ -7,13 +7,54 @@ import tensorflow as tf
 
 from csgan_tf import atomic
 from csgan_tf.errors import InputError
-from csgan_tf.models.prior import UNKNOWN_NOISE
-from csgan_tf.serving.graph import Endpoints, Tensors
+from csgan_tf.recovery.observation import UNKNOWN_NOISE
+from csgan_tf.serving.graph import Graph, Tensors
 from csgan_tf.serving.warmup import write_warmup_requests
 
 
-def export_model(
-    endpoints: Endpoints, export_dir: str | Path, versioned: bool = False, xla: bool = False
+class Signatures:
+    """The functions of an export by name, each with the specifications of its inputs."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph, operator = graph, graph.operator
+        self._rows = tf.TensorSpec([None, operator.num_measurements], name="measurements")
+        scalars = [tf.TensorSpec([], name=name) for name in ("noise_std", "gain")]
+        # One function in the file serves all the signatures that reconstruct rows.
+        traced = tf.function(graph.rows, autograph=False)
+        self._reconstruct = traced.get_concrete_function(self._rows, *scalars)
+        images = tf.TensorSpec([None, *operator.image_shape], name="images")
+        self.functions: dict[str, tuple[Callable, list[tf.TensorSpec]]] = {
+            "serving_default": (lambda y: _public(self._blind(y)), [self._rows]),
+            "calibrated": (
+                lambda y, noise_std, gain: _public(self._reconstruct(y, noise_std, gain)),
+                [self._rows, *scalars],
+            ),
+            "measure": (lambda images: {"measurements": operator.forward(images)}, [images]),
+        }
+
+    def add_picture(self) -> None:
+        blocks = tf.TensorSpec([None, None, *self._rows.shape], name="measurements")
+        self.functions["picture"] = lambda y: _public(self.graph.pictures(y)), [blocks]
+
+    def add_generate(self, generate: Callable[[tf.Tensor], tf.Tensor], latent_dim: int) -> None:
+        latents = tf.TensorSpec([None, latent_dim], name="latents")
+        self.functions["generate"] = lambda z: {"images": generate(z)}, [latents]
+
+    def add_classify(self, probabilities_of: Callable[[Tensors], tf.Tensor]) -> None:
+        def classify(y: tf.Tensor) -> Tensors:
+            result = self._blind(y)
+            probabilities = probabilities_of(result)
+            labels = tf.argmax(probabilities, axis=1)
+            return {"probabilities": probabilities, "labels": labels, "valid": result["valid"]}
+
+        self.functions["classify"] = classify, [self._rows]
+
+    def _blind(self, y: tf.Tensor) -> Tensors:
+        return self._reconstruct(y, tf.constant(UNKNOWN_NOISE), tf.constant(1.0))
+
+
+def export_graph(
+    signatures: Signatures, export_dir: str | Path, versioned: bool = False, xla: bool = False
 ) -> Path:
     """Writes the SavedModel and returns its folder.
 
@@ -21,19 +62,22 @@ def export_model(
     expects. With `xla` the signatures are compiled, once for each batch size they meet.
     """
     destination = _destination(Path(export_dir), versioned)
-    signatures = {
+    operator = signatures.graph.operator
+    if xla:
+        operator.check_compiles()
+    functions = {
         name: tf.function(function, autograph=False, jit_compile=xla).get_concrete_function(*specs)
-        for name, (function, specs) in _signatures(endpoints).items()
+        for name, (function, specs) in signatures.functions.items()
     }
     module = tf.Module()
     # Only what recovery reads: no discriminator, no optimizer.
-    used = {id(each): each for traced in signatures.values() for each in traced.variables}
+    used = {id(each): each for traced in functions.values() for each in traced.variables}
     module.weights = list(used.values())
     with atomic.staged(destination) as staging:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         try:
-            tf.saved_model.save(module, str(staging), signatures, options)
-            write_warmup_requests(staging, endpoints.operator.num_measurements)
+            tf.saved_model.save(module, str(staging), functions, options)
+            write_warmup_requests(staging, operator.num_measurements)
         except tf.errors.ResourceExhaustedError as error:
             raise InputError(
                 f"The export does not fit ({error.message}). Free some space and run it again."
@@ -41,48 +85,8 @@ def export_model(
     return destination
 
 
-def _signatures(endpoints: Endpoints) -> dict[str, tuple[Callable, list[tf.TensorSpec]]]:
-    model, operator = endpoints.model, endpoints.operator
-    m = operator.num_measurements
-    rows = tf.TensorSpec([None, m], name="measurements")
-    scalars = [tf.TensorSpec([], name=name) for name in ("noise_std", "gain")]
-    # One function in the file serves all three signatures that reconstruct.
-    reconstruct = tf.function(endpoints.reconstruct, autograph=False).get_concrete_function(
-        rows, *scalars
-    )
-
-    def public(result: Tensors) -> Tensors:
-        return {name: value for name, value in result.items() if name != "generated"}
-
-    def blind(y: tf.Tensor) -> Tensors:
-        return reconstruct(y, tf.constant(UNKNOWN_NOISE), tf.constant(1.0))
-
-    def classify(y: tf.Tensor) -> Tensors:
-        result = blind(y)
-        probabilities = endpoints.probabilities(result)
-        labels = tf.argmax(probabilities, axis=1)
-        return {"probabilities": probabilities, "labels": labels, "valid": result["valid"]}
-
-    signatures: dict[str, tuple[Callable, list[tf.TensorSpec]]] = {
-        "serving_default": (lambda y: public(blind(y)), [rows]),
-        "calibrated": (
-            lambda y, noise_std, gain: public(reconstruct(y, noise_std, gain)),
-            [rows, *scalars],
-        ),
-        "measure": (
-            lambda images: {"measurements": operator.forward(images)},
-            [tf.TensorSpec([None, *operator.image_shape], name="images")],
-        ),
-    }
-    if model.can_generate:
-        latents = tf.TensorSpec([None, model.config.latent_dim], name="latents")
-        signatures["generate"] = lambda z: {"images": model.generate(z)}, [latents]
-    if endpoints.classifier is not None or model.classifier is not None:
-        signatures["classify"] = classify, [rows]
-    if model.config.blocks:
-        blocks = tf.TensorSpec([None, None, None, m], name="measurements")
-        signatures["picture"] = lambda y: public(endpoints.picture(y)), [blocks]
-    return signatures
+def _public(result: Tensors) -> Tensors:
+    return {name: value for name, value in result.items() if name != "generated"}
 
 
 def _destination(folder: Path, versioned: bool) -> Path:

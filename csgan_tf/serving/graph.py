@@ -1,25 +1,32 @@
-"""A trained model as graph functions. The library calls them and the export saves them."""
+"""The one path from y to results. Python, the commands, validation and the export all run it."""
 
+import functools
 import math
 from collections.abc import Callable
 
+import numpy as np
 import tensorflow as tf
 
-from csgan_tf.models.classifier import LatentClassifier
-from csgan_tf.models.prior import UNKNOWN_NOISE, Grid, Prior
-from csgan_tf.sensing.blocks import to_pictures
+from csgan_tf.archives import Arrays
+from csgan_tf.chunks import rows_per_chunk
+from csgan_tf.instrument.verdict import Verdict
+from csgan_tf.recovery.observation import UNKNOWN_NOISE
+from csgan_tf.recovery.reconstructor import Reconstructor
+from csgan_tf.sensing.blocks import BlockOperator
 from csgan_tf.sensing.operator import Operator
 
 Tensors = dict[str, tf.Tensor]
 
-_SEARCH_TILE_ROWS = 8
-# Work is tiled to stay in the processor's cache and in flat memory.
-_TILE_PIXELS = 2**16
-_LEAST_TILE_ROWS = 16
+_SEARCH_TILE_ROWS, _LEAST_TILE_ROWS = 8, 16
+# Searches are slow enough that small chunks cost nothing, and they keep a progress bar moving.
+_SEARCH_CHUNK_ROWS = 32
 
 
-class Endpoints:
-    """Each method takes and gives float32 tensors whose first axis may have any length.
+class Graph:
+    """A reconstructor under one operator. It gives the fields of `Result`, `misfit` and `valid`.
+
+    `rows` and `pictures` take tensors whose first axis may have any length. Calling the graph does
+    the same for arrays, and traces only once.
 
     A latent search amplifies the last bit of its arithmetic, which varies with a row's place in a
     matrix product. So `repeatable` searches one row at a time, its restarts side by side. Scores
@@ -28,67 +35,77 @@ class Endpoints:
 
     def __init__(
         self,
-        model: Prior,
-        misfit_threshold: float = math.inf,
-        classifier: LatentClassifier | None = None,
-        recovery: str | None = None,
-        operator: Operator | None = None,
+        reconstructor: Reconstructor,
+        operator: Operator,
+        verdict: Verdict | None = None,
         repeatable: bool = True,
     ) -> None:
-        self._search_rows = 1 if repeatable else _SEARCH_TILE_ROWS
-        self.model, self.classifier = model, classifier
-        self.operator = operator or model.operator
-        self._threshold, self._recovery = misfit_threshold, model.checked_recovery(recovery)
+        self.reconstructor, self.operator = reconstructor, operator
+        self._verdict = verdict or Verdict()
+        shape = operator.image_shape
+        self.chunk_rows = _SEARCH_CHUNK_ROWS if reconstructor.searches else rows_per_chunk(shape)
+        # A tile has a fixed number of rows, or else as many as `_most_rows` allows.
+        self._fixed_rows = None
+        if operator.departure or reconstructor.searches:
+            self._fixed_rows = 1 if operator.departure or repeatable else _SEARCH_TILE_ROWS
+        fitting = max(_LEAST_TILE_ROWS, reconstructor.tile_values // math.prod(shape))
+        self._most_rows = min(fitting, rows_per_chunk(shape))
 
-    def reconstruct(
+    def __call__(self, y: np.ndarray, noise_std: float | None = None) -> Arrays:
+        """For rows [N, m], or for blocks [P, rows, columns, m]."""
+        function = self._traced_rows if y.ndim == 2 else self._traced_pictures
+        level = np.float32(UNKNOWN_NOISE if noise_std is None else noise_std)
+        result = function(tf.constant(y, tf.float32), tf.constant(level))
+        return {name: value.numpy() for name, value in result.items()}
+
+    def rows(
         self,
         y: tf.Tensor,
         noise_std: tf.Tensor | float = UNKNOWN_NOISE,
         gain: tf.Tensor | float = 1.0,
     ) -> Tensors:
         """y = gain · A x + noise, with `noise_std` in the units of y, negative if unknown."""
-        return self._in_tiles(lambda tile: self._recover(tile / gain, noise_std / abs(gain)), y)
+        result = self._in_tiles(lambda tile: self._explained(tile / gain, noise_std / abs(gain)), y)
+        return result | {"noise_std": result["noise_std"] * abs(gain)}
 
-    def picture(self, y: tf.Tensor, noise_std: tf.Tensor | float = UNKNOWN_NOISE) -> Tensors:
-        """Blocks [P, rows, columns, m] -> `images` [P, rows·H, columns·W, C], the rest by block."""
-        shape = tf.shape(y)
-        grid = shape[1], shape[2]
-        rows = tf.reshape(y, [-1, self.operator.num_measurements])
-        if self.model.searches:
-            result = self.reconstruct(rows, noise_std)
+    def pictures(self, y: tf.Tensor, noise_std: tf.Tensor | float = UNKNOWN_NOISE) -> Tensors:
+        """Blocks [P, rows, columns, m] -> pictures [P, rows·H, columns·W, C], the rest by block."""
+        operator = BlockOperator(self.operator, tf.shape(y)[1], tf.shape(y)[2])
+        rows = tf.reshape(y, [-1, operator.num_measurements])
+        if self._fixed_rows:
+            result, whole = self.rows(rows, noise_std), operator.join
         else:
-            result = self._recover(rows, noise_std, grid)
+            result, whole = self._recover(operator, rows, noise_std), tf.identity
         return {
-            name: to_pictures(value, *grid)
-            if value.shape.rank == 4
-            else tf.reshape(value, [shape[0], *grid, *value.shape[1:]])
+            name: whole(value) if value.shape.rank == 4 else operator.by_picture(value)
             for name, value in result.items()
         }
 
-    def probabilities(self, result: Tensors, kind: str = "network") -> tf.Tensor:
-        """Class probabilities [B, classes] from what `reconstruct` gave."""
-        if self.classifier is not None:
-            return self.classifier.probabilities(result["latents"], kind)
-        assert self.model.classifier is not None
-        return tf.nn.softmax(self.model.classifier(result["images"], result["latents"]))
+    def _explained(self, y: tf.Tensor, noise_std: tf.Tensor | float) -> Tensors:
+        """Under the operator that really measured this tile."""
+        departure = self.operator.departure
+        if departure is None:
+            return self._recover(self.operator, y, noise_std)
+        return tf.cond(
+            tf.reduce_all(tf.math.is_finite(y)) & departure.shows_in(y),
+            lambda: self._recover(*departure.explain(y), noise_std),
+            lambda: self._recover(self.operator, y, noise_std),
+        )
 
-    def _recover(self, y: tf.Tensor, noise_std: tf.Tensor | float, grid: Grid = (1, 1)) -> Tensors:
+    def _recover(self, operator: Operator, y: tf.Tensor, noise_std: tf.Tensor | float) -> Tensors:
         # Zeros stand in for a bad row, which would otherwise spread across a picture's blocks.
         finite = tf.reduce_all(tf.math.is_finite(y), axis=1)
         y = tf.where(finite[:, None], y, 0.0)
-        recovered = self.model.recover(y, noise_std, self._recovery, self.operator, grid)
-        misfit = tf.where(finite, recovered.misfit, math.nan)
-        return recovered._replace(misfit=misfit)._asdict() | {"valid": misfit <= self._threshold}
+        result = self.reconstructor.recover(operator, y, noise_std)
+        misfit = tf.where(finite, self._verdict.misfit(operator, y, result), math.nan)
+        fields = {name: value for name, value in result._asdict().items() if value is not None}
+        return fields | {"misfit": misfit, "valid": misfit <= self._verdict.threshold}
 
     def _in_tiles(self, function: Callable[[tf.Tensor], Tensors], y: tf.Tensor) -> Tensors:
-        count, width = tf.shape(y)[0], y.shape[1]
-        if self.model.searches:
-            size = self._search_rows
-            tiles = tf.maximum(1, (count + size - 1) // size)
-        else:
-            most = max(_LEAST_TILE_ROWS, _TILE_PIXELS // math.prod(self.operator.image_shape))
-            tiles = tf.maximum(1, (count + most - 1) // most)
-            size = tf.maximum(1, (count + tiles - 1) // tiles)
+        """Tiles keep the work in the processor's cache, and in flat memory."""
+        count, width, most = tf.shape(y)[0], y.shape[1], self._fixed_rows or self._most_rows
+        tiles = tf.maximum(1, (count + most - 1) // most)
+        size = self._fixed_rows or tf.maximum(1, (count + tiles - 1) // tiles)
         padded = tf.reshape(tf.pad(y, [[0, tiles * size - count], [0, 0]]), [tiles, size, width])
         traced = tf.function(function, autograph=False).get_concrete_function(
             tf.TensorSpec(padded.shape[1:])
@@ -99,3 +116,16 @@ class Endpoints:
             name: tf.reshape(value, [-1, *value.shape[2:]])[:count]
             for name, value in stacked.items()
         }
+
+    @functools.cached_property
+    def _traced_rows(self) -> Callable:
+        return self._traced(self.rows, [None])
+
+    @functools.cached_property
+    def _traced_pictures(self) -> Callable:
+        return self._traced(self.pictures, [None, None, None])
+
+    def _traced(self, function: Callable, leading: list[None]) -> Callable:
+        specs = tf.TensorSpec([*leading, self.operator.num_measurements]), tf.TensorSpec([])
+        traced = tf.function(lambda y, noise_std: function(y, noise_std), autograph=False)
+        return traced.get_concrete_function(*specs)

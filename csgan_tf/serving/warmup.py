@@ -5,24 +5,20 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-_BATCH_SIZES = (1, 32)
-
 
 def write_warmup_requests(saved_model: Path, num_measurements: int) -> None:
-    """Writes `PredictionLog` records for `serving_default`.
+    """Writes a `PredictionLog` record of one row for `serving_default`.
 
     Serving's own package pins one TensorFlow version, so these few fields are encoded here. Their
     numbers are those of its prediction_log.proto, predict.proto and model.proto.
     """
     path = saved_model / "assets.extra" / "tf_serving_warmup_requests"
     path.parent.mkdir()
+    tensor = tf.make_tensor_proto(np.zeros((1, num_measurements), np.float32))
+    entry = _field(1, b"measurements") + _field(2, tensor.SerializeToString())
+    request = _field(1, _field(3, b"serving_default")) + _field(2, entry)
     with tf.io.TFRecordWriter(str(path)) as writer:
-        for size in _BATCH_SIZES:
-            tensor = tf.make_tensor_proto(np.zeros((size, num_measurements), np.float32))
-            model_spec = _field(3, b"serving_default")
-            entry = _field(1, b"measurements") + _field(2, tensor.SerializeToString())
-            request = _field(1, model_spec) + _field(2, entry)
-            writer.write(_field(6, _field(1, request)))
+        writer.write(_field(6, _field(1, request)))
 
 
 def _field(number: int, payload: bytes) -> bytes:

@@ -28,7 +28,7 @@ def fitted(name, operator):
     return baseline
 
 
-@pytest.mark.parametrize("name", BASELINES)
+@pytest.mark.parametrize("name", sorted(BASELINES.keys() - {"inverse"}))
 def test_default_settings_recover_images_and_a_nan_row_stays_alone(name):
     operator = MatrixOperator(MATRIX, SHAPE)
     # At odd offsets a rectangle is not sparse in Haar wavelets, whatever the solver.
@@ -46,7 +46,7 @@ def test_default_settings_recover_images_and_a_nan_row_stays_alone(name):
 def test_scale_and_chunking_change_nothing(name, monkeypatch):
     y = simulate(MatrixOperator(MATRIX, SHAPE), rectangles(9, seed=2), 0.3, seed=0)
     expected = fitted(name, MatrixOperator(MATRIX, SHAPE)).reconstruct(y, 0.3)
-    monkeypatch.setattr(BASELINES[name], "_chunk_pixels", lambda self: 1)
+    monkeypatch.setattr(BASELINES[name], "tile_values", 1)
     scaled = fitted(name, MatrixOperator(MATRIX * 1e-4, SHAPE))
     np.testing.assert_allclose(scaled.reconstruct(y * 1e-4, 0.3e-4), expected, atol=1e-3)
 

@@ -7,6 +7,7 @@ import pywt
 import scipy.fft
 
 from csgan_tf.recovery.baselines import penalties
+from csgan_tf.recovery.baselines.proximal import noise_weights
 from csgan_tf.recovery.baselines.registry import BASELINES
 from csgan_tf.sensing.noise import simulate
 from csgan_tf.sensing.registry import create_operator
@@ -68,7 +69,9 @@ def test_solver_reaches_the_minimum(name, settings, penalty, monkeypatch):
     left, singular_values, right = np.linalg.svd(
         OPERATOR.patterns(0, 70).reshape(70, N), full_matrices=False
     )
-    trust, deviation = baseline.noise_weights(NOISE_STD)
+    trust, deviation = (
+        np.squeeze(each) for each in noise_weights(baseline.observe(OPERATOR, y, NOISE_STD))
+    )
     x = cp.Variable(N)
     residual = cp.multiply(np.sqrt(trust), right @ x - y[0] @ left / singular_values)
     objective = cp.sum_squares(residual) / 2 + baseline.settings["weight"] * deviation * penalty(x)

@@ -4,10 +4,15 @@ import scipy.io
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from csgan_tf.data.arrays.matrices import read_matrix
+from csgan_tf.data.arrays.files import is_matlab, open_array
+from csgan_tf.data.arrays.matrices import as_matrix
 from csgan_tf.errors import InputError
 from csgan_tf.sensing import limits
 from csgan_tf.sensing.matrix import MatrixOperator
+
+
+def read_matrix(spec, image_shape, **options):
+    return as_matrix(open_array(spec), image_shape, is_matlab=is_matlab(spec), **options)
 
 
 def read(folder, values, image_shape, **options):

@@ -4,10 +4,15 @@ import numpy as np
 import pytest
 
 from csgan_tf.data.arrays import stored
-from csgan_tf.data.arrays.measurements import open_measurements, rows_from_array
+from csgan_tf.data.arrays.files import open_array
+from csgan_tf.data.arrays.measurements import as_rows, in_memory
 from csgan_tf.errors import InputError
 
 Y = np.random.default_rng(0).normal(size=(7, 4)).astype(np.float32)
+
+
+def rows_from_array(values, *sizes, **options):
+    return as_rows(in_memory(values), *sizes, **options)
 
 
 def whole(rows):
@@ -73,7 +78,7 @@ def test_a_large_file_is_read_in_flat_memory(tmp_path, monkeypatch, is_transpose
     monkeypatch.setattr(stored, "MAX_LOADED_VALUES", 1000)
     values = np.arange(10**6, dtype=np.float32).reshape(-1, 10)
     np.save(tmp_path / "y.npy", values.T.copy() if is_transposed else values)
-    rows = open_measurements(str(tmp_path / "y.npy"), 10)
+    rows = as_rows(open_array(str(tmp_path / "y.npy")), 10)
     tracemalloc.start()
     total = sum(chunk.sum(dtype=np.float64) for chunk in rows.chunks(1000))
     _, peak = tracemalloc.get_traced_memory()

@@ -4,8 +4,7 @@ import tensorflow as tf
 
 import csgan_tf
 from csgan_tf.data.images.sources import DataSpec, open_split
-from csgan_tf.networks.linear import LinearEstimate
-from csgan_tf.recovery.observation import noise_profile
+from csgan_tf.recovery.linear import LinearEstimate
 from csgan_tf.sensing.matrix import MatrixOperator
 
 SHAPE = (6, 10, 1)
@@ -19,11 +18,11 @@ def walks(count, seed):
 
 def estimates(training, images):
     operator = MatrixOperator(MATRIX, SHAPE)
-    layer = LinearEstimate(SHAPE, noise_profile(operator))
+    layer = LinearEstimate(operator)
     chunks = [tf.reshape(chunk, [-1, *SHAPE]) for chunk in np.array_split(training, 3)]
-    layer.adapt(chunks, operator.project, operator.backproject)
+    layer.adapt(chunks)
     residual = operator.project(images.reshape(-1, *SHAPE) - layer.mean.numpy())
-    result = layer.mean + layer.correction(layer.coefficients(residual), 0.0)
+    result = layer.mean + layer.change(layer.coefficients(residual), 0.0)
     return result.numpy().reshape(images.shape)
 
 
@@ -49,6 +48,6 @@ def test_measurements_alone_give_the_mean_digit_with_its_black_background():
     operator = csgan_tf.create_operator("gaussian", (28, 28, 1), 100, seed=0)
     model = csgan_tf.build_model(csgan_tf.Config.create(stages=0), operator)
     model.adapt(None, operator.forward(digits).numpy())
-    mean = model.linear.mean.numpy()
+    mean = model.network.linear.mean.numpy()
     assert mean.mean() == pytest.approx(digits.mean(), abs=0.02)
     assert mean[:2].mean() < 0.02

@@ -22,8 +22,9 @@ def test_the_paper_preset_minimises_the_released_latent_loss():
     )
     matrix = operator.patterns(0, 10).reshape(10, -1)
     images, z = RANDOM.uniform(size=(3, 64)), normal(3, 20)
-    objective_for, targets = model.latent_problem(
-        model.observe(tf.constant(images @ matrix.T, tf.float32), -1.0)
+    search = model.reconstructor("latent")
+    objective_for, targets = search.problem(
+        search.observe(operator, tf.constant(images @ matrix.T, tf.float32))
     )
     # The authors measure images on [-1, 1].
     generated = 2 * model.generator(z).numpy().reshape(3, -1) - 1

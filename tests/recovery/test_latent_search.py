@@ -3,8 +3,7 @@ import tensorflow as tf
 
 import csgan_tf
 from csgan_tf.recovery.latent_search import Adam, GradientDescent, descend, search
-from csgan_tf.serving.graph import Endpoints
-from csgan_tf.serving.recoverer import Recoverer
+from csgan_tf.serving.graph import Graph
 
 RANDOM = np.random.default_rng(0)
 HIDDEN = RANDOM.normal(size=(4, 30)).astype(np.float32) / 2
@@ -75,6 +74,6 @@ def test_a_long_search_on_a_rough_generator_is_bitwise_the_same_in_any_batch():
     for _ in range(30):
         model.generator(RANDOM.normal(size=(16, 20)).astype(np.float32), training=True)
     y = operator.forward(model.generate(RANDOM.normal(size=(8, 20)).astype(np.float32))).numpy()
-    recoverer = Recoverer(Endpoints(model))
-    together, moved = recoverer.rows(y)["images"], recoverer.rows(y[5:])["images"]
+    graph = Graph(model.reconstructor(), operator)
+    together, moved = graph(y)["images"], graph(y[5:])["images"]
     np.testing.assert_array_equal(moved, together[5:])

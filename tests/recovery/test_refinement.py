@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from csgan_tf.recovery import posterior
 from csgan_tf.recovery.elbo import recover_by_elbo
 from csgan_tf.recovery.observation import Observation
-from csgan_tf.recovery.refinement import refine
 from csgan_tf.sensing.matrix import MatrixOperator
+from csgan_tf.sensing.solving import PixelVariances
 
 SHAPE = (4, 5, 1)
 RANDOM = np.random.default_rng(0)
@@ -30,23 +31,24 @@ def posterior_mean(matrix, y, variance, noise_std):
 @pytest.mark.parametrize("row_scales", [np.ones(8), np.logspace(0, -4, 8)])
 def test_refinement_is_the_gaussian_posterior_mean(row_scales):
     matrix, y, seen = problem(row_scales, 0.05)
-    noise = seen.noise_variance(seen.noise_level)
-    refined = refine(seen.operator, seen.white, tf.constant(MEAN), VARIANCE, noise, steps=12)
+    refined = posterior.posterior_mean(seen, tf.constant(MEAN), PixelVariances(VARIANCE), steps=12)
     expected = posterior_mean(matrix, y, VARIANCE, 0.05)
     np.testing.assert_allclose(np.ravel(refined), expected, atol=1e-4)
 
 
 def test_the_training_gradient_is_that_of_an_exact_solve():
     _, _, seen = problem(np.ones(8), 0.5)
-    inputs = [tf.constant(MEAN), tf.constant(VARIANCE), seen.noise_variance(seen.noise_level)]
+    inputs = [tf.constant(MEAN), tf.constant(VARIANCE), seen.noise_level]
     rows = tf.reshape(seen.operator.backproject(tf.eye(8)), [8, 20])
     weights = RANDOM.normal(size=20).astype(np.float32)
     with tf.GradientTape(persistent=True) as tape:
         tape.watch(inputs)
-        refined = refine(seen.operator, seen.white, *inputs, steps=12, training=True)
-        mean, variance, noise = (tf.reshape(each, [-1, 1]) for each in inputs)
+        refined = posterior.trainable_posterior_mean(
+            seen.at_level(inputs[2]), *inputs[:2], steps=12
+        )
+        mean, variance = (tf.reshape(each, [-1, 1]) for each in inputs[:2])
         spread = variance * tf.transpose(rows)
-        gram = rows @ spread + tf.linalg.diag(noise[:, 0])
+        gram = rows @ spread + tf.linalg.diag(seen.operator.noise_variance(inputs[2])[0])
         exact = mean + spread @ tf.linalg.solve(gram, tf.transpose(seen.white) - rows @ mean)
         scores = [tf.reduce_sum(tf.reshape(x, [-1]) * weights) for x in (refined, exact)]
     for ours, theirs in zip(*(tape.gradient(score, inputs) for score in scores), strict=True):

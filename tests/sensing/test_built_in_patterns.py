@@ -7,6 +7,7 @@ import scipy.ndimage
 
 from csgan_tf.sensing.matrix import MatrixOperator
 from csgan_tf.sensing.registry import create_operator
+from csgan_tf.sensing.selection import select_rows
 
 
 def patterns(name, shape, count):
@@ -100,7 +101,7 @@ def test_large_colour_images_need_no_matrix(name):
     w = operator.whiten(operator.forward(x))
     np.testing.assert_allclose(w, operator.project(x), rtol=1e-4, atol=1e-3)
     np.testing.assert_allclose(operator.project(operator.backproject(w)), w, rtol=1e-4, atol=1e-3)
-    assert operator.select_rows(range(10_000)).num_measurements == 10_000
+    assert select_rows(operator, range(10_000)).num_measurements == 10_000
 
 
 @pytest.mark.parametrize("shape", [(28, 28, 1), (29, 27, 1)])

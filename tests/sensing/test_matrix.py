@@ -39,7 +39,7 @@ def test_whitening_holds_to_float32_rounding(matrix, rank):
         operator.project(operator.backproject(identity)), identity, atol=1e-5
     )
     error = np.abs(operator.whiten(operator.forward(X)) - operator.project(X))
-    assert np.all(error < 3e-6 * operator.singular_values[0] / operator.singular_values)
+    assert np.all(error < 3e-6 * operator.gains[0] / operator.gains)
 
 
 @every_matrix
@@ -49,7 +49,7 @@ def test_scale_changes_no_whitened_entry(matrix, rank, scale):
     assert scaled.rank == rank
     assert scaled.entry_rms == pytest.approx(scale * operator.entry_rms)
     error = np.abs(scaled.project(X) - operator.project(X))
-    assert np.all(error < 1e-5 * operator.singular_values[0] / operator.singular_values)
+    assert np.all(error < 1e-5 * operator.gains[0] / operator.gains)
 
 
 def test_complex_measurements_are_real_parts_then_imaginary_parts(tmp_path):

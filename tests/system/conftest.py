@@ -3,7 +3,7 @@ import functools
 import numpy as np
 import pytest
 
-from tests.system.support import TINY, Trained, spots
+from tests.system.support import TINY, Trained, for_method, spots
 
 
 @pytest.fixture(scope="session")
@@ -21,6 +21,6 @@ def trained(tmp_path_factory, tiny):
 
     @functools.cache
     def train(method, **changes):
-        return Trained(tmp_path_factory.mktemp(method), tiny | {"method": method} | changes)
+        return Trained(tmp_path_factory.mktemp(method), for_method(method, tiny) | changes)
 
     return train

@@ -5,6 +5,7 @@ import os
 import resource
 import signal
 import sys
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -30,11 +31,12 @@ def train_until_killed_writing(flags, name):
     save = np.savez
 
     def save_half(file, **arrays):
-        if getattr(file, "name", None) != name:
+        if Path(file.name).name != name:
             return save(file, **arrays)
         whole = io.BytesIO()
         save(whole, **arrays)
-        file.write_bytes(whole.getvalue()[: whole.tell() // 2])
+        file.write(whole.getvalue()[: whole.tell() // 2])
+        file.flush()
         return os.kill(os.getpid(), signal.SIGKILL)
 
     with mock.patch.object(np, "savez", save_half):

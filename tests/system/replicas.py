@@ -14,7 +14,7 @@ import tensorflow as tf
 from csgan_tf import InputError, runtime
 from csgan_tf.models.registry import MODELS
 from csgan_tf.workflows.training.loop import train
-from tests.system.support import TIMEOUT
+from tests.system.support import TIMEOUT, for_method
 
 METHODS = ("unrolled", "csgan")
 # These ports are free, because the cluster has a network of its own.
@@ -37,7 +37,7 @@ def train_watched(folder, strategy, settings, method, seen, stopper=None):
         return learn(model, batch, draws)
 
     with mock.patch.object(MODELS[method], "learn", watched):
-        train(folder / method, strategy, **settings | {"method": method})
+        train(folder / method, strategy, **for_method(method, settings))
 
 
 def mirrored(folder, settings):
@@ -72,7 +72,7 @@ def worker(folder, settings, index):
     wait_for_all(strategy)
     train_watched(folder, strategy, settings, "csgan", report["seen"])
     try:
-        train(folder / "unlike", strategy, **settings | {"method": "vae", "seed": index})
+        train(folder / "unlike", strategy, **for_method("vae", settings), seed=index)
     except InputError as error:
         report["refusal"] = str(error)
     wait_for_all(strategy)

@@ -13,7 +13,9 @@ from unittest import mock
 import numpy as np
 
 import csgan_tf
-from csgan_tf.runs.directory import RunDirectory, read_arrays
+from csgan_tf.archives import read_arrays
+from csgan_tf.config import CONFIGS
+from csgan_tf.runs.directory import RunDirectory
 
 ROOT = Path(__file__).parents[2]
 TIMEOUT = 900
@@ -30,11 +32,16 @@ TINY = {
     "cg_steps": 2,
     "restarts": 2,
     "search_steps": 5,
+    "refinement": "variances",
     "precision": "float32",
     "xla": "off",
 }
 # Tracing is the cost of these tests, so most runs of the default method go without these parts.
 BARE = {"stages": 0, "inner_steps": 0, "classifier": False}
+
+
+def for_method(method, settings):
+    return CONFIGS[method].own(settings | {"method": method})
 
 
 def spots(count, side=8, seed=0):
@@ -59,7 +66,8 @@ class Trained:
 
     @functools.cached_property
     def run(self):
-        return csgan_tf.load(self.path)
+        operator = self.settings.get("operator")
+        return csgan_tf.load(self.path, operator if callable(operator) else None)
 
     @functools.cached_property
     def export(self):

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 import csgan_tf
 from csgan_tf import runtime
-from csgan_tf.runs.directory import read_arrays
+from csgan_tf.archives import read_arrays
 from tests.system.support import checkpoint, spots
 
 
@@ -22,7 +22,7 @@ def test_faster_arithmetic_learns_nearly_the_same(trained, method, setting, valu
     assert any(not np.array_equal(ours[key], theirs[key]) for key in theirs)
     assert all(ours[key].dtype == theirs[key].dtype for key in theirs)
     assert getattr(faster.run.config, setting) == value
-    assert faster.run.model.generator.compute_dtype == "float32"
+    assert faster.run.model.networks()["generator"].compute_dtype == "float32"
 
 
 def test_a_run_keeps_its_choices_on_another_device(trained, monkeypatch):
@@ -55,4 +55,6 @@ def test_a_bfloat16_model_takes_float32_measurements(trained):
     run = trained("unrolled").run
     model = csgan_tf.build_model(replace(run.config, precision="mixed_bfloat16"), run.operator)
     y = run.measure(spots(2)[0])
-    np.testing.assert_array_equal(model(y), model.recover(tf.constant(y)).images)
+    np.testing.assert_array_equal(
+        model(y), model.reconstructor().recover(run.operator, tf.constant(y)).images
+    )

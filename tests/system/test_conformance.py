@@ -7,21 +7,51 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tensorflow as tf
+from scipy import sparse
 
 import csgan_tf
 from csgan_tf import config
-from csgan_tf.instrument.mosaic import cut
-from csgan_tf.models.prior import Prior
+from csgan_tf.archives import read_arrays
 from csgan_tf.models.registry import MODELS
-from csgan_tf.runs.directory import read_arrays
+from csgan_tf.models.state import named_variables
+from csgan_tf.models.trainer import Trainer
 from csgan_tf.sensing.registry import OPERATORS
+from csgan_tf.sensing.sparse import SparseOperator
 from tests.system.support import BARE, HALFWAY, TIMEOUT, assert_same_weights, checkpoint, spots
 
+
+def column_sums(images):
+    return tf.cumsum(tf.reduce_sum(images, axis=[1, 3]), axis=1)
+
+
 BATCH_SIZES = (1, 7, 1000)
+# What some operators need in place of a number of measurements.
+OPTIONS = {
+    "convolution": {"psf": ((0.1, 0.2, 0.0), (0.1, 0.5, 0.1))},
+    "radon": {"num_angles": 3},
+}
+USERS_OWN = {
+    "mask": {"operator": "fourier", "mask": ((0, 1, 0, 1, 1, 1, 0, 0),) * 8},
+    "indices": {"operator": "hadamard", "indices": (0, 32, 4, 9, 36, 63)},
+    "function": {"operator": column_sums},
+}
+BY_OPTIONS = {name: {"operator": name} | each for name, each in OPTIONS.items()} | USERS_OWN
 CASES = {
     **{method: (method, {}) for method in MODELS},
     **{name: ("unrolled", BARE | {"operator": name}) for name in OPERATORS if name != "gaussian"},
-    "blocks": ("unrolled", {"blocks": True, "image_shape": "4,4,1", "num_measurements": 6}),
+    **{
+        name: ("unrolled", BARE | each | {"num_measurements": None})
+        for name, each in BY_OPTIONS.items()
+    },
+    "sparse": (
+        "unrolled",
+        BARE | {"operator": SparseOperator.of(sparse.eye(16, 64, 20), (8, 8, 1))},
+    ),
+    "blocks": (
+        "unrolled",
+        {"blocks": True, "image_shape": "4,4,1", "num_measurements": 6, "refinement": "covariance"},
+    ),
 }
 every_case = pytest.mark.parametrize("name", CASES)
 
@@ -37,9 +67,7 @@ def batches_for(trained):
 
 def block_grids(run):
     """Two pictures of 2x3 blocks, and one of a single block."""
-    pictures = spots(2, side=12)[0][:, :8]
-    blocks = np.stack([cut(picture, run.operator.image_shape) for picture in pictures])
-    y = run.measure(blocks.reshape(-1, *run.operator.image_shape)).reshape(2, 2, 3, -1)
+    y = run.measure(spots(2, side=12)[0][:, :8])
     return [y, y[:1, :1, :1]]
 
 
@@ -62,15 +90,15 @@ def served(case, tmp_path_factory):
 def test_no_component_is_missing_from_the_suite(case):
     runs = [case(name).run for name in CASES]
     assert {run.config.method for run in runs} == set(MODELS) == set(config.METHODS)
-    assert {run.operator.name for run in runs} == set(OPERATORS)
+    assert {run.operator.name for run in runs} == {*OPERATORS, "function", "matrix"}
 
 
 def test_no_prior_is_missing_from_the_registry():
     def descendants(kind):
         return {each for child in kind.__subclasses__() for each in (child, *descendants(child))}
 
-    ours = {kind for kind in descendants(Prior) if kind.__module__.startswith("csgan_tf.")}
-    assert {kind for kind in ours if kind.learn is not Prior.learn} == set(MODELS.values())
+    ours = {kind for kind in descendants(Trainer) if kind.__module__.startswith("csgan_tf.")}
+    assert {kind for kind in ours if kind.learn is not Trainer.learn} == set(MODELS.values())
 
 
 @every_case
@@ -92,15 +120,16 @@ def test_an_interrupted_run_resumes_to_the_same_weights(case, name, tmp_path):
 @every_case
 def test_a_loaded_run_holds_the_best_weights(case, name):
     best = read_arrays(case(name).path / "best.npz")
-    for group, variables in case(name).run.model.networks().items():
-        for index, variable in enumerate(variables):
-            np.testing.assert_array_equal(variable.numpy(), best[f"{group}.{index}"])
+    variables = named_variables(case(name).run.model.networks())
+    assert variables.keys() == best.keys() - {"step"}
+    for key, variable in variables.items():
+        np.testing.assert_array_equal(variable.numpy(), best[key])
 
 
 @every_case
 def test_the_export_matches_the_library_without_it(case, served, name):
     for y, answer in zip(batches_for(case(name)), served[name]["serving_default"], strict=True):
-        assert answer.keys() == {"images", "latents", "misfit", "valid"}
+        assert answer.keys() == {"images", "latents", "misfit", "valid", "residual", "noise_std"}
         expected = case(name).run.reconstruct(y, check=False)
         assert np.ptp(expected) > 0
         np.testing.assert_allclose(answer["images"], expected, rtol=0, atol=1e-4, strict=True)

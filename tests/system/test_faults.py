@@ -12,9 +12,11 @@ import pytest
 
 import csgan_tf
 from csgan_tf import InputError
+from csgan_tf.archives import read_arrays, write_arrays
 from csgan_tf.cli import train as train_command
 from csgan_tf.models.vae import Vae
-from csgan_tf.runs.directory import FORMAT_VERSION, RunDirectory, read_arrays, write_arrays
+from csgan_tf.runs.directory import RunDirectory
+from csgan_tf.runs.migrations import FORMAT_VERSION
 from csgan_tf.workflows.training.stepping import deferred_signals
 from tests.system import programs
 from tests.system.support import (

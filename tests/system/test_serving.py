@@ -112,9 +112,7 @@ def test_an_export_loads_without_warnings(default, caplog):
 
 def test_neither_critic_nor_optimizer_is_exported(trained, exports):
     networks = trained("csgan").run.model.networks()
-    assert len(exports["csgan"].model.weights) <= len(
-        networks["generator"] + networks["statistics"]
-    )
+    assert len(exports["csgan"].model.weights) <= len(networks["generator"].weights)
 
 
 @both
@@ -241,4 +239,4 @@ def test_the_warm_up_requests_can_be_replayed(default, exports):
         entry = fields(request[2])  # .inputs
         rows = tf.make_ndarray(tensor_pb2.TensorProto.FromString(entry[2]))
         sizes.append(len(exports["unrolled"](signature, **{entry[1].decode(): rows})["images"]))
-    assert sizes == [1, 32]
+    assert sizes == [1]

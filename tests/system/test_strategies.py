@@ -12,10 +12,10 @@ import pytest
 
 import csgan_tf
 from csgan_tf import InputError
-from csgan_tf.runs.directory import read_arrays
+from csgan_tf.archives import read_arrays
 from csgan_tf.workflows.training.data import TrainingData
 from tests.system import replicas
-from tests.system.support import ROOT, STEPS, Child, assert_same_weights, checkpoint
+from tests.system.support import ROOT, STEPS, Child, assert_same_weights, checkpoint, for_method
 
 both = pytest.mark.parametrize("method", replicas.METHODS)
 
@@ -65,7 +65,7 @@ def outcome(request):
 
 @both
 def test_the_replicas_share_out_each_batch(outcome, method, tiny):
-    batches = TrainingData.open(tiny | {"method": method}).batches(0, (0, 1))
+    batches = TrainingData.open(for_method(method, tiny)).batches(0, (0, 1))
     for step, batch in enumerate(batches.take(STEPS)):
         first, second = outcome.seen(method, step, "images")
         assert len(first) == len(second)
@@ -84,7 +84,7 @@ def test_the_run_loads_on_one_device(outcome, method, trained):
     assert csgan_tf.load(run_dir).config == trained(method).run.config
     ours, single = (read_arrays(checkpoint(path)) for path in (run_dir, trained(method).path))
     assert ours.keys() == single.keys()
-    assert ours["optimizer_main.0"] == STEPS
+    assert ours["optimizer_main.iteration"] == STEPS
 
 
 @both

@@ -1,33 +1,39 @@
 """A user's sensing matrix, from a matrix or a stack of patterns in a file."""
 
 import math
+from typing import Any
 
 import numpy as np
 
+from csgan_tf.chunks import CHUNK_VALUES
 from csgan_tf.config import LAYOUTS
-from csgan_tf.data.arrays.files import is_matlab, open_array
+from csgan_tf.data.arrays.stored import StoredArray
 from csgan_tf.data.images.pixels import Shape
 from csgan_tf.data.reading import check_choice, notice, shape_text
 from csgan_tf.errors import InputError
 from csgan_tf.sensing.limits import check_matrix_size
 
 
-def read_matrix(
-    spec: str,
+def as_matrix(
+    array: StoredArray,
     image_shape: Shape | None,
     pixel_order: str = "C",
     layout: str = "auto",
-) -> tuple[np.ndarray, Shape]:
+    is_matlab: bool = False,
+) -> tuple[Any, Shape]:
     """A as `[m, n]`, float64 or complex128, for images flattened row by row; and their shape.
+
+    A sparse matrix stays one, unless it is so small that its SVD costs nothing.
 
     `layout` says whether patterns lie along the file's first axis (`rows`) or its last (`columns`).
     `pixel_order` F undoes MATLAB's flattening. A stack of patterns is not flat, and ignores it.
     """
     check_choice("--matrix_layout", layout, LAYOUTS)
     check_choice("--pixel_order", pixel_order, ("C", "F"))
-    array = open_array(spec)
     label, shape = array.label, array.shape
-    check_matrix_size(math.prod(shape[:1]), math.prod(shape[1:]))
+    sparse = array.sparse if array.size > CHUNK_VALUES else None
+    if sparse is None:
+        check_matrix_size(math.prod(shape[:1]), math.prod(shape[1:]))
     # Each reading is the shape of one pattern, if patterns lie along that axis.
     readings = {"rows": shape[1:], "columns": shape[:-1]} if len(shape) > 1 else {"one": shape}
     if layout != "auto" and len(shape) > 1:
@@ -46,18 +52,20 @@ def read_matrix(
             f"patterns of {pixels} values. Set --image_shape to the size that the matrix measures"
             f"{'' if layout == 'auto' else ', or change --matrix_layout'}."
         )
-    if len(fitting) > 1 and len(shape) > 2 and is_matlab(spec):
+    if len(fitting) > 1 and len(shape) > 2 and is_matlab:
         raise InputError(
             f"{label} is {shape_text(shape)}, so its patterns may lie along either end. "
             "Pass --matrix_layout=columns for [H, W, m], or rows for [m, H, W]."
         )
-    values = array.values
+    values: Any = array.values if sparse is None else sparse
     if fitting[0] == "columns":
         notice(f"{label} is {shape_text(shape)}, so patterns are read along its last axis.")
-        values = np.moveaxis(values, -1, 0)
+        values = np.moveaxis(values, -1, 0) if sparse is None else values.T
+    values = values.reshape(-1, pixels) if sparse is None else values.tocsr()
     if pixel_order == "F" and len(readings[fitting[0]]) == 1:
-        values = values.reshape(-1, channels, width, height).transpose(0, 3, 2, 1)
-    values = values.reshape(-1, pixels)
+        values = values[:, np.arange(pixels).reshape(image_shape, order="F").ravel()]
+    if sparse is not None:
+        return values, image_shape
     if np.iscomplexobj(values) and values.imag.any():
         return np.ascontiguousarray(values, np.complex128), image_shape
     return np.ascontiguousarray(values.real, np.float64), image_shape

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from csgan_tf import complex_rows
 from csgan_tf.chunks import index_chunks
 from csgan_tf.config import LAYOUTS
-from csgan_tf.data.arrays.files import open_array
 from csgan_tf.data.arrays.stored import Indices, StoredArray, select
 from csgan_tf.data.reading import check_choice, notice, shape_text
 from csgan_tf.errors import InputError
@@ -17,7 +17,7 @@ from csgan_tf.errors import InputError
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Rows:
-    """Rows of `width` real numbers. Complex rows are their real parts, then their imaginary parts.
+    """Rows of `width` real numbers. Complex ones are laid out by `complex_rows`.
 
     `grid` is (pictures, rows, columns) when the rows are the blocks of pictures, in that order.
     Rows are read as (stored value − `offset`) / `gain`.
@@ -76,47 +76,29 @@ class Rows:
         return chosen % len(self)
 
 
-def open_measurements(
-    spec: str,
+def in_memory(values: np.typing.ArrayLike) -> StoredArray:
+    array = StoredArray.of("The measurement array", np.asarray(values))
+    if not array.size:
+        raise InputError(f"{array.label} is empty. Pass one row of measurements an image.")
+    return array
+
+
+def as_rows(
+    array: StoredArray,
     num_measurements: int,
     is_complex: bool = False,
     layout: str = "auto",
     prefers_transposed: Callable[[np.ndarray], bool] | None = None,
 ) -> Rows:
-    """The rows of `FILE` or `FILE:NAME`. Large .npy and HDF5 files stay on disk.
+    """The array's rows. A large .npy or HDF5 file stays on disk.
 
     Args:
-        spec: the file.
+        array: the measurements as they were saved.
         num_measurements: real numbers in a row, which is twice a complex operator's count.
         is_complex: whether the operator is complex.
         layout: whether an image is one of the file's `rows` or `columns`. `auto` goes by shape.
         prefers_transposed: given a square file as saved, whether its columns fit the run better.
     """
-    array = open_array(spec)
-    return _rows(array, num_measurements, is_complex, layout, prefers_transposed)
-
-
-def rows_from_array(
-    array: np.typing.ArrayLike,
-    num_measurements: int,
-    is_complex: bool = False,
-    layout: str = "auto",
-    prefers_transposed: Callable[[np.ndarray], bool] | None = None,
-) -> Rows:
-    """As `open_measurements`, for values in memory."""
-    stored = StoredArray.of("The measurement array", np.asarray(array))
-    if not stored.size:
-        raise InputError(f"{stored.label} is empty. Pass one row of measurements an image.")
-    return _rows(stored, num_measurements, is_complex, layout, prefers_transposed)
-
-
-def _rows(
-    array: StoredArray,
-    num_measurements: int,
-    is_complex: bool,
-    layout: str,
-    prefers_transposed: Callable[[np.ndarray], bool] | None,
-) -> Rows:
     check_choice("--layout", layout, LAYOUTS)
     if len(array.shape) < 2:
         # One measurement an image is the only case where a vector is many images.
@@ -132,11 +114,11 @@ def _rows(
     def take(indices: np.ndarray) -> np.ndarray:
         values = array.take(indices, axis) if len(shape) == 2 else _take_blocks(array, indices)
         if parts == 2:
-            return np.concatenate([values.real, values.imag], axis=1)
+            return complex_rows.as_real(values)
         if holds_complex and values.imag.any():
             raise InputError(
                 f"{array.label} holds complex values, but the operator is real. "
-                "Use a run with a complex --operator, or save real measurements."
+                "For k-space give --operator=fourier --mask=FILE; or save real measurements."
             )
         return values.real
 

@@ -1,98 +1,110 @@
-"""What every baseline shares: checks, chunking, and tuning on validation images."""
+"""What every baseline shares: checks, NumPy in and out, and tuning on validation images."""
 
-import abc
 import itertools
 import math
-from collections.abc import Callable
-from typing import ClassVar
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
 
 import numpy as np
 import tensorflow as tf
 
+from csgan_tf.chunks import in_chunks
 from csgan_tf.errors import InputError
+from csgan_tf.recovery.observation import Observation
+from csgan_tf.recovery.reconstructor import Reconstructor, Result
+from csgan_tf.sensing.noise import default_noise_std
 from csgan_tf.sensing.operator import Operator
 
 Settings = dict[str, float]
-# Whitened measurements [B, rank] to one result a candidate, [candidates, B, H, W, C].
-Estimator = Callable[[tf.Tensor], tf.Tensor]
-
-_CHUNK_PIXELS = 2**18
-_MIN_CHUNK_ROWS = 4
+# Settings inside a graph, where those that are not `choices` may be tensors.
+GraphSettings = Mapping[str, Any]
 
 
-class Baseline(abc.ABC):
-    """Recovers images from y = A x + noise. Its settings are independent of the scale of A.
+class Baseline(Reconstructor):
+    """A classical method, for images of the operator's shape. No setting depends on A's scale.
 
-    A subclass lists its settings and writes `_estimator`.
+    A subclass lists its settings and writes `solve`.
     """
 
     needs_training: ClassVar[bool] = False
-    defaults: ClassVar[Settings]
+    # Whether `solve` takes whole pictures where they were sensed in blocks.
+    crosses_blocks: ClassVar[bool] = False
+    defaults: ClassVar[Settings] = {}
     # The values that `tune` tries, in every combination.
-    grid: ClassVar[dict[str, tuple[float, ...]]]
-    # Settings whose values can run side by side in one batch.
-    batched_settings: ClassVar[tuple[str, ...]] = ()
+    grid: ClassVar[dict[str, tuple[float, ...]]] = {}
+    # Settings that change the graph itself.
+    choices: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, operator: Operator) -> None:
         self.operator = operator
         self.settings = dict(self.defaults)
+        self.floor_level = (default_noise_std(operator) / operator.noise_unit) ** 2
+        self._graphs: dict[tuple[float, ...], Callable[..., tf.Tensor]] = {}
 
-    def fit(self, images: np.ndarray) -> None:  # noqa: B027
+    def solve(self, observation: Observation, settings: GraphSettings) -> tf.Tensor:
+        """The images, not yet clipped."""
+        raise NotImplementedError
+
+    def estimate(self, observation: Observation) -> Result:
+        if self.crosses_blocks:
+            return Result(self.solve(observation, self.settings))
+        return Result(observation.operator.join(self.solve(observation.by_block(), self.settings)))
+
+    def fit(self, images: np.ndarray) -> None:
         """Learns from training images [N, H, W, C], if the method learns at all."""
 
     def tune(self, images: np.ndarray, y: np.ndarray, noise_std: float) -> None:
         """Keeps the settings that recover these validation images from y with the least MSE."""
         self._check_images(images)
-        self._check_measurements(y, noise_std)
         if len(images) != len(y) or not np.isfinite(y).all():
             raise InputError(
                 f"Tuning got {len(images)} images and {len(y)} rows of measurements; "
                 "give one row, free of NaN, for each image."
             )
-        scored: list[tuple[float, Settings]] = []
-        for candidates in self._candidate_batches():
-            estimate = self._estimator(noise_std, candidates)
-            errors = np.zeros(len(candidates))
-            for rows in self._chunks(len(y), len(candidates)):
-                errors += np.square(self._run(estimate, y[rows]) - images[rows]).sum((1, 2, 3, 4))
-            scored += zip(errors, candidates, strict=True)
-        self.settings = min(scored, key=lambda pair: pair[0])[1]
+        candidates = [
+            self.defaults | dict(zip(self.grid, values, strict=True))
+            for values in itertools.product(*self.grid.values())
+        ]
+        self.settings = min(
+            candidates, key=lambda each: np.square(self._images(y, noise_std, each) - images).sum()
+        )
 
     def reconstruct(self, y: np.ndarray, noise_std: float) -> np.ndarray:
         """y [N, m] to float32 images [N, H, W, C] in [0, 1]. A NaN row spoils no other."""
-        self._check_measurements(y, noise_std)
-        estimate = self._estimator(noise_std, [self.settings])
-        images = np.empty((len(y), *self.operator.image_shape), np.float32)
-        for rows in self._chunks(len(y)):
-            images[rows] = self._run(estimate, y[rows])[0]
-        return images
+        return self._images(y, noise_std, self.settings)
 
-    @abc.abstractmethod
-    def _estimator(self, noise_std: float, candidates: list[Settings]) -> Estimator:
-        """Does the work that all rows share. Candidates differ only in `batched_settings`."""
+    def _images(self, y: np.ndarray, noise_std: float, settings: Settings) -> np.ndarray:
+        operator = self.operator
+        if y.shape[1:] != (operator.num_measurements,) or np.iscomplexobj(y):
+            raise InputError(
+                f"The measurements are {y.dtype} of shape {y.shape}; give one row of "
+                f"{operator.num_measurements} real numbers for each image."
+            )
+        if not 0 <= noise_std < math.inf:
+            raise InputError(f"--noise_std is {noise_std}; give a number of 0 or more.")
+        graph = self._graph({name: settings[name] for name in self.choices})
+        numbers = tf.constant([noise_std, *map(settings.get, self.defaults)], tf.float32)
+        size = max(1, self.tile_values // math.prod(operator.image_shape))
+        parts = [
+            graph(tf.constant(y[at : at + size], tf.float32), numbers)
+            for at in range(0, len(y) or 1, size)
+        ]
+        return np.clip(np.concatenate(parts), 0.0, 1.0)
 
-    def _run(self, estimate: Estimator, y: np.ndarray) -> np.ndarray:
-        whitened = self.operator.whiten(tf.constant(np.asarray(y, np.float32)))
-        return np.clip(estimate(whitened).numpy(), 0.0, 1.0)
+    def _graph(self, choices: Settings) -> Callable[..., tf.Tensor]:
+        """One graph serves any batch size, noise level and weight."""
 
-    def _chunk_pixels(self) -> int:
-        """Iterative solvers are quickest when their state stays in the processor's cache."""
-        return _CHUNK_PIXELS
+        def solve(y: tf.Tensor, numbers: tf.Tensor) -> tf.Tensor:
+            noise_std, *values = tf.unstack(numbers)
+            settings = dict(zip(self.defaults, values, strict=True)) | choices
+            return self.solve(self.observe(self.operator, y, noise_std), settings)
 
-    def _chunks(self, rows: int, copies: int = 1) -> list[slice]:
-        size = math.prod(self.operator.image_shape)
-        step = math.ceil(max(_MIN_CHUNK_ROWS, self._chunk_pixels() // size) / copies)
-        return [slice(start, start + step) for start in range(0, rows, step)]
-
-    def _candidate_batches(self) -> list[list[Settings]]:
-        batches: dict[tuple[float, ...], list[Settings]] = {}
-        for values in itertools.product(*self.grid.values()):
-            candidate = self.defaults | dict(zip(self.grid, values, strict=True))
-            batches.setdefault(self._unbatched(candidate), []).append(candidate)
-        return list(batches.values())
-
-    def _unbatched(self, settings: Settings) -> tuple[float, ...]:
-        return tuple(settings[key] for key in self.defaults if key not in self.batched_settings)
+        key = tuple(choices.values())
+        if key not in self._graphs:
+            shapes = [None, self.operator.num_measurements], [1 + len(self.defaults)]
+            traced = tf.function(solve, autograph=False)
+            self._graphs[key] = traced.get_concrete_function(*map(tf.TensorSpec, shapes))
+        return self._graphs[key]
 
     def _check_images(self, images: np.ndarray) -> None:
         if images.shape[1:] != self.operator.image_shape or not len(images):
@@ -100,14 +112,5 @@ class Baseline(abc.ABC):
                 f"The images have shape {images.shape}; give at least one, each of the "
                 f"operator's shape {self.operator.image_shape}."
             )
-        if not all(np.isfinite(images[rows]).all() for rows in self._chunks(len(images))):
+        if not all(np.isfinite(chunk).all() for chunk in in_chunks(images)):
             raise InputError("The images hold NaN or infinite values; remove those images.")
-
-    def _check_measurements(self, y: np.ndarray, noise_std: float) -> None:
-        if y.shape[1:] != (self.operator.num_measurements,) or np.iscomplexobj(y):
-            raise InputError(
-                f"The measurements are {y.dtype} of shape {y.shape}; give one row of "
-                f"{self.operator.num_measurements} real numbers for each image."
-            )
-        if not 0 <= noise_std < math.inf:
-            raise InputError(f"--noise_std is {noise_std}; give a number of 0 or more.")

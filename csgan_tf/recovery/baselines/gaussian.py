@@ -1,21 +1,34 @@
-"""Posterior means under Gaussian priors fitted to training images."""
+"""The linear baselines: posterior means under Gaussian priors, and the plain inverse."""
 
 from typing import ClassVar
 
 import numpy as np
 import tensorflow as tf
 
+from csgan_tf.chunks import CHUNK_VALUES
 from csgan_tf.errors import InputError
-from csgan_tf.recovery.baselines.baseline import Baseline, Estimator, Settings
-from csgan_tf.recovery.baselines.covariance import (
-    Isotropic,
-    LowRankUpdate,
-    Moments,
-    measure_moments,
-)
+from csgan_tf.recovery.baselines.baseline import Baseline, GraphSettings, Settings
+from csgan_tf.recovery.low_rank import Isotropic, LowRankUpdate, Moments, measure_moments
+from csgan_tf.recovery.observation import Observation
+from csgan_tf.recovery.posterior import posterior_mean, stationary_estimate
+from csgan_tf.sensing.solving import least_squares
 
 _MAX_COMPONENTS = 60
 _IMAGES_PER_COMPONENT = 100
+
+
+class Inverse(Baseline):
+    """The smallest image that fits y. For k-space, that is zero-filling."""
+
+    def solve(self, observation: Observation, settings: GraphSettings) -> tf.Tensor:
+        return least_squares(observation.operator, observation.white, steps=100, tolerance=1e-4)
+
+
+class StationaryPrior(Baseline):
+    """The posterior mean under the spectrum that photographs have in general."""
+
+    def solve(self, observation: Observation, settings: GraphSettings) -> tf.Tensor:
+        return stationary_estimate(observation)
 
 
 class Linear(Baseline):
@@ -24,38 +37,30 @@ class Linear(Baseline):
     needs_training = True
     defaults: ClassVar[Settings] = {"shrinkage": 1e-4}
     grid: ClassVar[dict[str, tuple[float, ...]]] = {"shrinkage": (1e-6, 1e-5, 1e-4, 1e-3, 1e-2)}
+    tile_values = CHUNK_VALUES  # Every tile factorises, and reads all of the factors.
 
     _moments: Moments | None = None
 
     def fit(self, images: np.ndarray) -> None:
         self._check_images(images)
         self._moments = measure_moments(self.operator, images)
+        self._graphs.clear()
 
-    def _estimator(self, noise_std: float, candidates: list[Settings]) -> Estimator:
-        moments = self._fitted()
-        floor = Isotropic(self.operator, candidates[0]["shrinkage"], noise_std)
-        covariance = LowRankUpdate(floor, moments, 1.0)
-
-        def estimate(whitened: tf.Tensor) -> tf.Tensor:
-            solved = covariance.solve(tf.cast(whitened, tf.float64) - moments.projected_mean)
-            return self._as_result(moments.mean + covariance.spread(solved))
-
-        return estimate
-
-    def _fitted(self) -> Moments:
+    def solve(self, observation: Observation, settings: GraphSettings) -> tf.Tensor:
         if self._moments is None:
             raise InputError(
                 "This baseline learns from images and has seen none; "
                 "give it training images, or choose one that needs none, such as tv."
             )
-        return self._moments
+        if observation.operator is not self.operator:  # The factors are for that one alone.
+            observation = observation.simulated(self.operator, stationary_estimate(observation))
+        floor = Isotropic(self.operator, settings["shrinkage"], observation.noise_level)
+        return self._mean(observation, floor, self._moments, settings)
 
-    def _as_result(self, flat: tf.Tensor) -> tf.Tensor:
-        return tf.reshape(flat, [1, -1, *self.operator.image_shape])
-
-    def _chunk_pixels(self) -> int:
-        """Large, because every chunk reads all of the factors."""
-        return 2**21
+    def _mean(
+        self, observation: Observation, floor: Isotropic, moments: Moments, settings: GraphSettings
+    ) -> tf.Tensor:
+        return posterior_mean(observation, moments.mean, LowRankUpdate(floor, moments))
 
 
 class Mixture(Linear):
@@ -82,30 +87,23 @@ class Mixture(Linear):
         self._components = [measure_moments(self.operator, images[labels == k]) for k in clusters]
         self._log_priors = np.log(sizes / len(images))
 
-    def _estimator(self, noise_std: float, candidates: list[Settings]) -> Estimator:
-        shrinkage, pooling = candidates[0]["shrinkage"], candidates[0]["pooling"]
-        pooled = LowRankUpdate(
-            Isotropic(self.operator, shrinkage, noise_std), self._fitted(), pooling
-        )
-        covariances = [LowRankUpdate(pooled, moments, 1 - pooling) for moments in self._components]
-
-        def estimate(whitened: tf.Tensor) -> tf.Tensor:
-            whitened = tf.cast(whitened, tf.float64)
-            # Running weighted means, so that memory does not grow with the number of components.
-            log_total, mean_solved, images = tf.constant(-np.inf, tf.float64), 0.0, 0.0
-            for moments, covariance, log_prior in zip(
-                self._components, covariances, self._log_priors, strict=True
-            ):
-                residuals = whitened - moments.projected_mean
-                solved = covariance.solve(residuals)
-                distance = tf.reduce_sum(residuals * solved, axis=1, keepdims=True)
-                log_weight = log_prior - (distance + covariance.added_log_det) / 2
-                share = tf.sigmoid(log_weight - log_total)
-                log_total = log_weight + tf.math.softplus(log_total - log_weight)
-                mean_solved += share * (solved - mean_solved)
-                own = moments.mean + covariance.spread_update(solved)
-                images += tf.cast(share, tf.float32) * (own - images)
-            # The pooled part is linear and the same for every component, so it is applied once.
-            return self._as_result(images + pooled.spread(mean_solved))
-
-        return estimate
+    def _mean(
+        self, observation: Observation, floor: Isotropic, moments: Moments, settings: GraphSettings
+    ) -> tf.Tensor:
+        pooled = LowRankUpdate(floor, moments, settings["pooling"])
+        # Running weighted means, so that memory does not grow with the number of components.
+        log_total, mean_dual, images = tf.constant(-np.inf, tf.float64), 0.0, tf.zeros([])
+        for component, log_prior in zip(self._components, self._log_priors, strict=True):
+            with tf.control_dependencies([images]):
+                covariance = LowRankUpdate(pooled, component, 1 - settings["pooling"])
+                residuals = tf.cast(observation.residual(component.mean), tf.float64)
+            dual = covariance.dual(residuals)
+            distance = tf.reduce_sum(residuals * dual, axis=1, keepdims=True)
+            log_weight = log_prior - (distance + covariance.added_log_det) / 2
+            share = tf.sigmoid(log_weight - log_total)
+            log_total = log_weight + tf.math.softplus(log_total - log_weight)
+            mean_dual += share * (dual - mean_dual)
+            own = component.mean + covariance.spread_update(dual)
+            images += tf.cast(share, tf.float32)[..., None, None] * (own - images)
+        # The pooled part is linear and the same for every component, so it is applied once.
+        return images + pooled.spread(mean_dual)

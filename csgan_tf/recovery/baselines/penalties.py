@@ -6,11 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
-from csgan_tf.sensing.separable import Separable
+from csgan_tf.recovery.baselines.separable import Separable
+from csgan_tf.sensing.fft import to_images, to_planes
 
 
 class Penalty(abc.ABC):
-    """A linear map K and a sparsity norm on its coefficients."""
+    """A linear map K and a sparsity norm on its coefficients. `bound` is ‖K‖² or more."""
+
+    bound: float
 
     @abc.abstractmethod
     def analyze(self, images: tf.Tensor) -> tf.Tensor:
@@ -21,12 +24,8 @@ class Penalty(abc.ABC):
         """Kᵀ c."""
 
     @abc.abstractmethod
-    def shrink(self, coefficients: tf.Tensor, threshold: float | tf.Tensor) -> tf.Tensor:
-        """The proximal map of threshold · norm. `threshold` is a scalar or [B, 1, 1, 1]."""
-
-    @abc.abstractmethod
-    def solve(self, images: tf.Tensor, shift: float) -> tf.Tensor:
-        """(shift · I + KᵀK)⁻¹ x."""
+    def limit(self, coefficients: tf.Tensor, threshold: float | tf.Tensor = 1.0) -> tf.Tensor:
+        """What the proximal map of threshold · norm takes away."""
 
 
 class Sparsity(Penalty):
@@ -35,6 +34,8 @@ class Sparsity(Penalty):
     The basis is a list of separable levels, each applied to the top-left corner that the one
     before left: none for pixels, one for the DCT, and one a scale for wavelets.
     """
+
+    bound = 1.0
 
     def __init__(
         self,
@@ -55,12 +56,9 @@ class Sparsity(Penalty):
             coefficients = _with_corner(coefficients, corner)
         return coefficients
 
-    def shrink(self, coefficients: tf.Tensor, threshold: float | tf.Tensor) -> tf.Tensor:
-        limit = threshold * self._weights
-        return coefficients - tf.minimum(tf.maximum(coefficients, -limit), limit)
-
-    def solve(self, images: tf.Tensor, shift: float) -> tf.Tensor:
-        return images * (1 / (shift + 1))
+    def limit(self, coefficients: tf.Tensor, threshold: float | tf.Tensor = 1.0) -> tf.Tensor:
+        largest = threshold * self._weights
+        return tf.minimum(tf.maximum(coefficients, -largest), largest)
 
     def norm(self, coefficients: tf.Tensor) -> tf.Tensor:
         """[B, 1, 1, 1]."""
@@ -71,39 +69,36 @@ class TotalVariation(Penalty):
     """The sum over pixels of the size of the forward differences, none crossing the border.
 
     Channels share one Euclidean norm, so that colour edges line up. So do the two directions if
-    `isotropic`; otherwise their norms are added. Coefficients are [B, 2, C, H, W].
+    `isotropic`; otherwise their norms are added. Coefficients are [2, B, C, H·W], for images of
+    the size of `like`, which may be known only when the graph runs.
     """
 
-    def __init__(self, image_shape: Sequence[int], isotropic: bool) -> None:
-        height, width, _ = image_shape
-        self._norm_axes = [1, 2] if isotropic else [2]
-        # The DCT diagonalises KᵀK, which is the Laplacian with reflecting borders.
-        self._dct = Separable(_dct_matrix(height), _dct_matrix(width))
-        down, across = (2 - 2 * np.cos(np.pi * np.arange(n) / n) for n in (height, width))
-        self._eigenvalues = tf.constant(np.add.outer(down, across)[..., None], tf.float32)
-        # A matmul takes differences several times faster than slicing along the last axes.
-        self._down, self._across = (
-            tf.constant(np.diff(np.eye(n), axis=0, append=np.eye(n)[-1:]), tf.float32)
-            for n in (height, width)
-        )
+    bound = 8.0
+
+    def __init__(self, like: tf.Tensor, isotropic: bool) -> None:
+        self._norm_axes = [0, 2] if isotropic else [2]
+        self._height, self._width = tf.unstack(tf.shape(like)[1:3])
+        self._channels = like.shape[3]
+        # Rolling the flattened plane is several times quicker than slicing along its last axes.
+        self._strides = self._width, 1
+        places = tf.range(self._height * self._width)
+        inside = places < (self._height - 1) * self._width, (places + 1) % self._width > 0
+        self._inside = [tf.cast(each, tf.float32) for each in inside]
 
     def analyze(self, images: tf.Tensor) -> tf.Tensor:
-        planes = tf.transpose(images, [0, 3, 1, 2])
-        down = tf.matmul(self._down, planes)
-        return tf.stack([down, tf.matmul(planes, self._across, transpose_b=True)], axis=1)
+        planes = tf.reshape(to_planes(images), [-1, self._channels, self._height * self._width])
+        pairs = zip(self._strides, self._inside, strict=True)
+        return tf.stack([(tf.roll(planes, -stride, 2) - planes) * kept for stride, kept in pairs])
 
     def synthesize(self, coefficients: tf.Tensor) -> tf.Tensor:
-        down, across = tf.unstack(coefficients, axis=1)
-        planes = tf.matmul(self._down, down, transpose_a=True) + tf.matmul(across, self._across)
-        return tf.transpose(planes, [0, 2, 3, 1])
+        """For coefficients that are zero at the border, as those of `analyze` are."""
+        down, across = tf.unstack(coefficients, 2)
+        planes = tf.roll(down, self._width, 2) + tf.roll(across, 1, 2) - (down + across)
+        return to_images(tf.reshape(planes, [-1, self._channels, self._height, self._width]))
 
-    def shrink(self, coefficients: tf.Tensor, threshold: float | tf.Tensor) -> tf.Tensor:
+    def limit(self, coefficients: tf.Tensor, threshold: float | tf.Tensor = 1.0) -> tf.Tensor:
         squares = tf.reduce_sum(tf.square(coefficients), self._norm_axes, keepdims=True)
-        threshold = tf.reshape(threshold, [-1, 1, 1, 1, 1])
-        return coefficients * (1 - threshold * tf.math.rsqrt(tf.maximum(squares, threshold**2)))
-
-    def solve(self, images: tf.Tensor, shift: float) -> tf.Tensor:
-        return self._dct.transpose(self._dct.apply(images) * (1 / (shift + self._eigenvalues)))
+        return coefficients * tf.math.rsqrt(tf.maximum(squares / threshold**2, 1.0))
 
 
 def dct(image_shape: Sequence[int]) -> Sparsity:

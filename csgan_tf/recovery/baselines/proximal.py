@@ -1,16 +1,12 @@
 """The baselines that need no training: a penalty and an update rule each."""
 
-import abc
-import math
-from collections.abc import Callable
 from typing import ClassVar
 
-import numpy as np
 import tensorflow as tf
 
 from csgan_tf.recovery.baselines import penalties, schemes
-from csgan_tf.recovery.baselines.baseline import Baseline, Estimator, Settings
-from csgan_tf.sensing.operator import Operator
+from csgan_tf.recovery.baselines.baseline import Baseline, GraphSettings, Settings
+from csgan_tf.recovery.observation import Observation
 
 # In pixel units. It keeps λ above zero for measurements without noise.
 _NOISE_FLOOR = 1e-3
@@ -20,7 +16,7 @@ _BASES = (lambda shape: penalties.Sparsity(), penalties.dct, penalties.wavelet)
 
 
 class ProximalBaseline(Baseline):
-    """Minimises ½ Σᵢ qᵢ (Vᵀx - w)ᵢ² + weight · τ · R(x), where w is the whitened y.
+    """Minimises ½ Σᵢ qᵢ (B x - w)ᵢ² + weight · τ · R(x), where w is the whitened y.
 
     τ is the noise deviation of a typical entry of w, and qᵢ = min(1, τ² / the variance of entry i).
     Capping q keeps a few very exact entries, like the mean under 0/1 patterns, from setting the
@@ -29,68 +25,42 @@ class ProximalBaseline(Baseline):
 
     defaults: ClassVar[Settings] = {"weight": 0.4}
     grid: ClassVar[dict[str, tuple[float, ...]]] = _WEIGHTS
-    batched_settings = ("weight",)
     iterations = 300
 
-    def __init__(self, operator: Operator) -> None:
-        super().__init__(operator)
-        self._solvers: dict[tuple[float, ...], Callable[..., tf.Tensor]] = {}
+    def solve(self, observation: Observation, settings: GraphSettings) -> tf.Tensor:
+        trust, deviation = noise_weights(observation)
+        problem = schemes.Problem(observation, trust, settings["weight"] * deviation)
+        return schemes.minimize(problem, self._scheme(settings, problem), self.iterations)
 
-    @abc.abstractmethod
-    def _scheme(self, settings: Settings) -> schemes.Scheme: ...
+    def _scheme(self, settings: GraphSettings, problem: schemes.Problem) -> schemes.Scheme:
+        raise NotImplementedError
 
-    def noise_weights(self, noise_std: float) -> tuple[np.ndarray, float]:
-        """q [rank] and τ."""
-        energies = self.operator.singular_values**2
-        typical = noise_std**2 / energies.mean() + _NOISE_FLOOR**2
-        variances = noise_std**2 / energies + _NOISE_FLOOR**2
-        return np.minimum(1.0, typical / variances), math.sqrt(typical)
 
-    def _estimator(self, noise_std: float, candidates: list[Settings]) -> Estimator:
-        key = *self._unbatched(candidates[0]), self.iterations
-        if key not in self._solvers:
-            self._solvers[key] = self._solver(self._scheme(candidates[0]))
-        solve = self._solvers[key]
-        trust, deviation = self.noise_weights(noise_std)
-        strengths = np.array([deviation * settings["weight"] for settings in candidates], "float32")
-        return lambda w: solve(w, tf.constant(trust, tf.float32), tf.constant(strengths))
-
-    def _solver(self, scheme: schemes.Scheme) -> Callable[..., tf.Tensor]:
-        """One graph for any batch size, noise level and list of strengths."""
-        rank = self.operator.rank
-
-        def solve(whitened: tf.Tensor, trust: tf.Tensor, strengths: tf.Tensor) -> tf.Tensor:
-            copies, rows = tf.size(strengths), tf.shape(whitened)[0]
-            strength = tf.reshape(tf.repeat(strengths, rows), [-1, 1, 1, 1])
-            problem = schemes.Problem(
-                self.operator, tf.tile(whitened, [copies, 1]), trust, strength
-            )
-            images = schemes.minimize(problem, scheme, self.iterations)
-            return tf.reshape(images, [copies, rows, *self.operator.image_shape])
-
-        signature = [tf.TensorSpec([None, rank]), tf.TensorSpec([rank]), tf.TensorSpec([None])]
-        # Traced here, or TensorFlow takes the graphs of several baselines for retracing and warns.
-        return tf.function(solve, signature, autograph=False).get_concrete_function()
+def noise_weights(observation: Observation) -> tuple[tf.Tensor, tf.Tensor]:
+    """q [B, rank] and τ [B, 1]."""
+    typical = observation.noise_level + _NOISE_FLOOR**2
+    variances = observation.noise_variance + _NOISE_FLOOR**2
+    return tf.minimum(1.0, typical / variances), tf.sqrt(typical)
 
 
 class Lasso(ProximalBaseline):
     """ℓ1 on the pixels."""
 
-    def _scheme(self, settings: Settings) -> schemes.Scheme:
+    def _scheme(self, settings: GraphSettings, problem: schemes.Problem) -> schemes.Scheme:
         return schemes.SplitBregman(penalties.Sparsity())
 
 
 class LassoDct(ProximalBaseline):
     """ℓ1 on the DCT."""
 
-    def _scheme(self, settings: Settings) -> schemes.Scheme:
+    def _scheme(self, settings: GraphSettings, problem: schemes.Problem) -> schemes.Scheme:
         return schemes.SplitBregman(penalties.dct(self.operator.image_shape))
 
 
 class LassoWavelet(ProximalBaseline):
     """ℓ1 on Daubechies-2 wavelets."""
 
-    def _scheme(self, settings: Settings) -> schemes.Scheme:
+    def _scheme(self, settings: GraphSettings, problem: schemes.Problem) -> schemes.Scheme:
         return schemes.SplitBregman(penalties.wavelet(self.operator.image_shape))
 
 
@@ -99,8 +69,9 @@ class Fista(ProximalBaseline):
 
     defaults: ClassVar[Settings] = {"weight": 0.4, "basis": 2.0}
     grid: ClassVar[dict[str, tuple[float, ...]]] = _WEIGHTS | {"basis": (0.0, 1.0, 2.0)}
+    choices = ("basis",)
 
-    def _scheme(self, settings: Settings) -> schemes.Scheme:
+    def _scheme(self, settings: GraphSettings, problem: schemes.Problem) -> schemes.Scheme:
         return schemes.Fista(_BASES[int(settings["basis"])](self.operator.image_shape))
 
 
@@ -109,8 +80,9 @@ class Twist(ProximalBaseline):
 
     defaults = Fista.defaults
     grid = Fista.grid
+    choices = Fista.choices
 
-    def _scheme(self, settings: Settings) -> schemes.Scheme:
+    def _scheme(self, settings: GraphSettings, problem: schemes.Problem) -> schemes.Scheme:
         return schemes.Twist(_BASES[int(settings["basis"])](self.operator.image_shape))
 
 
@@ -119,8 +91,9 @@ class BregmanBesov(ProximalBaseline):
 
     defaults: ClassVar[Settings] = {"weight": 0.4, "smoothness": 1.5}
     grid: ClassVar[dict[str, tuple[float, ...]]] = _WEIGHTS | {"smoothness": (1.0, 1.5, 2.0)}
+    choices = ("smoothness",)
 
-    def _scheme(self, settings: Settings) -> schemes.Scheme:
+    def _scheme(self, settings: GraphSettings, problem: schemes.Problem) -> schemes.Scheme:
         penalty = penalties.wavelet(self.operator.image_shape, "haar", settings["smoothness"])
         return schemes.SplitBregman(penalty)
 
@@ -130,10 +103,12 @@ class BregmanTv(ProximalBaseline):
 
     defaults: ClassVar[Settings] = {"weight": 0.2, "isotropic": 1.0}
     grid: ClassVar[dict[str, tuple[float, ...]]] = _WEIGHTS | {"isotropic": (1.0, 0.0)}
+    choices = ("isotropic",)
+    crosses_blocks = True
     bounded = False
 
-    def _scheme(self, settings: Settings) -> schemes.Scheme:
-        penalty = penalties.TotalVariation(self.operator.image_shape, bool(settings["isotropic"]))
+    def _scheme(self, settings: GraphSettings, problem: schemes.Problem) -> schemes.Scheme:
+        penalty = penalties.TotalVariation(problem.first_guess(), bool(settings["isotropic"]))
         return schemes.SplitBregman(penalty, self.bounded)
 
 

@@ -12,6 +12,8 @@ BASELINES: dict[str, type[Baseline]] = {
     "bregman_tv": proximal.BregmanTv,
     "bregman_besov": proximal.BregmanBesov,
     "tv": proximal.BoundedTv,
+    "inverse": gaussian.Inverse,
+    "stationary": gaussian.StationaryPrior,
     "linear": gaussian.Linear,
     "mixture": gaussian.Mixture,
 }

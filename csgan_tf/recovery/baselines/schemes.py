@@ -1,4 +1,4 @@
-"""The one proximal loop, and its update rules for  min ½ Σᵢ qᵢ (Vᵀx - w)ᵢ² + λ R(x)."""
+"""The one proximal loop, and its update rules for  min ½ Σᵢ qᵢ (B x - w)ᵢ² + λ R(x)."""
 
 import abc
 import dataclasses
@@ -7,12 +7,12 @@ import math
 import tensorflow as tf
 
 from csgan_tf.recovery.baselines.penalties import Penalty, Sparsity
-from csgan_tf.sensing.operator import Operator
+from csgan_tf.recovery.observation import Observation
 
 State = tuple[tf.Tensor, ...]
 
-# In pixel units. It sets how fast split Bregman converges, not what it converges to.
-_BREGMAN_THRESHOLD = 0.1
+# These set how fast split Bregman converges, not what it converges to. The first is in pixel units.
+_BREGMAN_THRESHOLD, _DATA_SHARE = 0.3, 0.3
 _OVER_RELAXATION = 1.8
 # Shrinkage barely moves x when λ is small, so λ starts here and falls to its true value.
 _FIRST_STRENGTH = 0.3
@@ -27,13 +27,23 @@ _BETA = 2 * _ALPHA / (1 + _XI)
 class Problem:
     """A batch of independent problems."""
 
-    operator: Operator
-    whitened: tf.Tensor  # w, [B, rank]
-    trust: tf.Tensor  # q, [rank], each in (0, 1], so that a gradient step of 1 is stable
-    strength: tf.Tensor  # λ, [B, 1, 1, 1]
+    observation: Observation
+    trust: tf.Tensor  # q, [B, rank], each in (0, 1], so that a gradient step of 1 is stable
+    strength: tf.Tensor  # λ, [B, 1]
 
-    def residual(self, images: tf.Tensor) -> tf.Tensor:
-        return self.operator.project(images) - self.whitened
+    def first_guess(self) -> tf.Tensor:
+        """One gradient step from the even grey that fits each row best."""
+        observation = self.observation.by_block()
+        even = tf.ones([1, *observation.operator.image_shape])
+        glow = observation.operator.project(even)
+        seen = tf.reduce_sum(self.trust * glow * observation.white, axis=1)
+        level = seen / (tf.reduce_sum(self.trust * glow * glow, axis=1) + 1e-3)
+        return self.descended(self.observation.operator.join(level[:, None, None, None] * even))
+
+    def descended(self, images: tf.Tensor) -> tf.Tensor:
+        """A gradient step on the data term."""
+        residual = self.trust * self.observation.residual(images)
+        return images + self.observation.operator.backproject(residual)
 
 
 class Scheme(abc.ABC):
@@ -49,45 +59,50 @@ class Scheme(abc.ABC):
 
 def minimize(problem: Problem, scheme: Scheme, iterations: int) -> tf.Tensor:
     """Runs a fixed number of iterations, so that no image depends on the rest of its batch."""
-    first = problem.operator.backproject(problem.trust * problem.whitened)
+    state = scheme.start(problem, problem.first_guess())
     _, state = tf.while_loop(
         lambda i, _: i < iterations,
         lambda i, state: (i + 1, scheme.step(problem, state, i / iterations)),
-        (tf.constant(0.0), scheme.start(problem, first)),
+        (tf.constant(0.0), state),
     )
     return state[0]
 
 
 @dataclasses.dataclass(frozen=True)
 class SplitBregman(Scheme):
-    """Split Bregman (Goldstein and Osher, 2009), that is ADMM, with over-relaxation.
+    """Split Bregman (Goldstein and Osher, 2009), linearised and over-relaxed.
 
-    The data term, the penalty and, if `bounded`, the box [0, 1] each get a copy of x or K x.
-    Whitening makes the data term's proximal map exact, so no inner solver is needed. After the
-    images, the state holds each copy plus its Bregman variable.
+    In that form it is the primal-dual method of Chambolle and Pock (2011). It solves no linear
+    system, so a step costs one B and one Bᵀ under any operator. The state is the images, the same
+    before relaxation, and the Bregman variables of the penalty and of the data term.
     """
 
     penalty: Penalty
     bounded: bool = False
 
     def start(self, problem: Problem, images: tf.Tensor) -> State:
-        return images, self.penalty.analyze(images), *[images] * (1 + self.bounded)
+        unused = tf.zeros_like(self.penalty.analyze(images)), tf.zeros_like(problem.trust)
+        return images, images, *unused
 
     def step(self, problem: Problem, state: State, progress: tf.Tensor) -> State:
-        sums = state[1:]
-        coupling = problem.strength[:, :, 0, 0] / _BREGMAN_THRESHOLD
-        gain = problem.trust / (problem.trust + coupling)
-        copies = [
-            self.penalty.shrink(sums[0], _BREGMAN_THRESHOLD),
-            sums[1] - problem.operator.backproject(gain * problem.residual(sums[1])),
-            *(tf.clip_by_value(boxed, 0.0, 1.0) for boxed in sums[2:]),
-        ]
-        sparse, *plain = (2 * copy - total for copy, total in zip(copies, sums, strict=True))
-        images = self.penalty.solve(sum(plain, self.penalty.synthesize(sparse)), len(plain))
-        targets = self.penalty.analyze(images), *[images] * len(plain)
-        return images, *(
-            total + _OVER_RELAXATION * (target - copy)
-            for total, target, copy in zip(sums, targets, copies, strict=True)
+        _, start, sparse, misfit = state
+        penalty, observation = self.penalty, problem.observation
+        # The Bregman variables are held in pixel units, that is times the threshold.
+        pull = _DATA_SHARE * max(penalty.bound, 2.0)
+        slope = penalty.synthesize(sparse) + observation.operator.backproject(misfit)
+        images = start - slope * (1 / (penalty.bound + pull))
+        if self.bounded:
+            images = tf.clip_by_value(images, 0.0, 1.0)
+        move = images - start
+        ahead = images + move
+        next_sparse = penalty.limit(sparse + penalty.analyze(ahead), _BREGMAN_THRESHOLD)
+        kept = problem.trust / (problem.trust + pull * problem.strength / _BREGMAN_THRESHOLD)
+        next_misfit = kept * (misfit - pull * observation.residual(ahead))
+        return (
+            images,
+            start + _OVER_RELAXATION * move,
+            sparse + _OVER_RELAXATION * (next_sparse - sparse),
+            misfit + _OVER_RELAXATION * (next_misfit - misfit),
         )
 
 
@@ -98,7 +113,7 @@ class Fista(Scheme):
     penalty: Sparsity
 
     def start(self, problem: Problem, images: tf.Tensor) -> State:
-        return images, images, tf.ones_like(problem.strength)
+        return images, images, tf.ones_like(images[:, :1, :1, :1])
 
     def step(self, problem: Problem, state: State, progress: tf.Tensor) -> State:
         previous, ahead, t = state
@@ -128,7 +143,7 @@ class Twist(Scheme):
         strength = _eased_strength(problem, progress)
 
         def objective(x: tf.Tensor) -> tf.Tensor:
-            misfit = tf.reduce_sum(problem.trust * problem.residual(x) ** 2, axis=1) / 2
+            misfit = tf.reduce_sum(problem.trust * problem.observation.residual(x) ** 2, axis=1) / 2
             sparsity = self.penalty.norm(self.penalty.analyze(x))
             return tf.reshape(misfit, [-1, 1, 1, 1]) + strength * sparsity
 
@@ -141,10 +156,11 @@ def _shrinkage_step(
     problem: Problem, penalty: Sparsity, images: tf.Tensor, strength: tf.Tensor
 ) -> tf.Tensor:
     """A gradient step on the data term, then the penalty's proximal map."""
-    images -= problem.operator.backproject(problem.trust * problem.residual(images))
-    return penalty.synthesize(penalty.shrink(penalty.analyze(images), strength))
+    coefficients = penalty.analyze(problem.descended(images))
+    return penalty.synthesize(coefficients - penalty.limit(coefficients, strength))
 
 
 def _eased_strength(problem: Problem, progress: tf.Tensor) -> tf.Tensor:
     remaining = tf.maximum(0.0, 1 - progress / _CONTINUATION_SHARE)
-    return problem.strength * tf.maximum(1.0, _FIRST_STRENGTH / problem.strength) ** remaining
+    strength = problem.strength[..., None, None]
+    return strength * tf.maximum(1.0, _FIRST_STRENGTH / strength) ** remaining

@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from csgan_tf.archives import Arrays, write_json
+from csgan_tf.chunks import rows_per_chunk
 from csgan_tf.data.images.sources import ImageSet, open_split
 from csgan_tf.errors import InputError
 from csgan_tf.models.randomness import Draws
@@ -16,15 +19,14 @@ from csgan_tf.models.vae import Vae
 from csgan_tf.recovery.baselines.baseline import Baseline
 from csgan_tf.recovery.baselines.registry import BASELINES
 from csgan_tf.recovery.compressed_classifiers import COMPRESSED_CLASSIFIERS
-from csgan_tf.runs.directory import write_json
 from csgan_tf.runs.run import Run
-from csgan_tf.sensing.blocks import to_pictures
+from csgan_tf.runs.trained import TrainedRun
 from csgan_tf.sensing.noise import simulate
-from csgan_tf.serving.recoverer import Arrays
+from csgan_tf.serving.graph import Graph
 from csgan_tf.workflows import progress
 from csgan_tf.workflows.evaluation import figures
 from csgan_tf.workflows.evaluation.simulation import Scene, Simulation
-from csgan_tf.workflows.training.data import data_spec, sample_images
+from csgan_tf.workflows.sampling import data_spec, sample_images
 from csgan_tf.workflows.training.validation import psnr
 
 logger = logging.getLogger(__name__)
@@ -74,6 +76,7 @@ def evaluate(
     images = simulation.images
     labels = _labels_of_run(run, images)
     solvers = {name: _tuned(name, simulation) for name in baselines if name in BASELINES}
+    graphs = {name: Graph(solver, run.operator) for name, solver in solvers.items()}
     classifiers = _classifiers(simulation, baselines) if labels is not None else {}
 
     tallies: dict[str, _Tally] = {}
@@ -81,20 +84,20 @@ def evaluate(
     originals: list[np.ndarray] = []
     latents = []
     with progress.bar("Evaluating", len(images)) as bar:
-        for chunk, y in simulation.chunks(run.recoverer().chunk_rows):
+        for chunk, y in simulation.chunks(run.graph().chunk_rows):
             result, estimates = _recoveries(run, y)
-            for name, solver in solvers.items():
-                estimates[name] = _solve(solver, y, simulation.noise_std)
+            for name, graph in graphs.items():
+                estimates[name] = graph(y, simulation.noise_std)["images"]
             for name, estimate in estimates.items():
                 tallies.setdefault(name, _Tally()).add(estimate, chunk)
             for name, classify in classifiers.items():
                 predictions[name].append(classify(y, result))
             originals += list(chunk[: _KEPT_FOR_PICTURE - len(originals)].copy())
-            latents.append(result["latents"])
+            latents += [result["latents"]] if "latents" in result else []
             bar.update(len(chunk))
 
     metrics: Metrics = {
-        "method": run.config.method,
+        "method": run.method,
         "split": simulation.split,
         "num_images": len(images),
         "num_measurements": run.operator.num_measurements,
@@ -106,7 +109,7 @@ def evaluate(
         },
         "baseline_settings": {name: solver.settings for name, solver in solvers.items()},
     }
-    if isinstance(run.model, Vae) and not run.config.blocks:
+    if isinstance(run, TrainedRun) and isinstance(run.model, Vae) and not run.config.blocks:
         metrics["elbo"] = _mean_elbo(run.model, simulation)
     if output is not None:
         rows = {"original": originals} | {
@@ -114,7 +117,7 @@ def evaluate(
         }
         write_json(Path(output, "metrics.json"), metrics)
         figures.comparison(Path(output, "reconstructions.png"), rows)
-        if images.labels is not None and not run.config.blocks:
+        if latents and images.labels is not None and not run.config.blocks:
             points = np.concatenate(latents)
             figures.latent_space(
                 Path(output, "latents.png"), points, images.labels, images.class_names
@@ -143,19 +146,12 @@ def _title(name: str) -> str:
 
 def _recoveries(run: Run, y: np.ndarray) -> tuple[Arrays, Arrays]:
     """The default recovery's whole result, and each recovery's images."""
-    results = {}
-    for name in run.model.recoveries:
-        if name != "latent":
-            recoverer = run.recoverer(name, repeatable=False)
-            results[name] = recoverer.pictures(y) if run.config.blocks else recoverer.rows(y)
-    default = results[run.model.recoveries[0]]
+    results = {
+        name: run.graph(name, repeatable=False)(y) for name in run.recoveries if name != "latent"
+    }
+    default = results[run.recoveries[0]]
     estimates = {name: result["images"] for name, result in results.items()}
-    return default, {"latent": default["generated"], **estimates}
-
-
-def _solve(solver: Baseline, y: np.ndarray, noise_std: float) -> np.ndarray:
-    images = solver.reconstruct(y.reshape(-1, y.shape[-1]), noise_std)
-    return images if y.ndim == 2 else to_pictures(tf.constant(images), *y.shape[1:3]).numpy()
+    return default, ({"latent": default["generated"]} if "generated" in default else {}) | estimates
 
 
 def _training_split(simulation: Simulation, split: str) -> ImageSet:
@@ -169,12 +165,17 @@ def _training_split(simulation: Simulation, split: str) -> ImageSet:
 
 
 def _tuned(name: str, simulation: Simulation) -> Baseline:
-    logger.info("Tuning %s on validation images.", name)
     run, noise_std = simulation.run, simulation.noise_std
     solver = BASELINES[name](run.operator)
+    if not solver.grid:
+        return solver
+    logger.info("Tuning %s on validation images.", name)
     if solver.needs_training:
         solver.fit(sample_images(_training_split(simulation, "train"), run.config, _FITTING_IMAGES))
-    count = max(_LEAST_TUNING_IMAGES, _TUNING_PIXELS // int(np.prod(run.operator.image_shape)))
+    shape = run.operator.image_shape
+    count = min(
+        max(_LEAST_TUNING_IMAGES, _TUNING_PIXELS // math.prod(shape)), rows_per_chunk(shape)
+    )
     count *= 10 if solver.needs_training else 1  # Those that learn solve in closed form.
     images = sample_images(_training_split(simulation, "validation"), run.config, count)
     solver.tune(images, simulate(run.operator, images, noise_std, run.config.seed + 1), noise_std)
@@ -200,7 +201,8 @@ def _classifiers(
     run = simulation.run
 
     def of_run(kind: str) -> Callable[[np.ndarray, Arrays], np.ndarray]:
-        return lambda _, result: run.recoverer().probabilities(result, kind).argmax(axis=1)
+        assert isinstance(run, TrainedRun)
+        return lambda _, result: next(run.probabilities(iter([result]), kind)).argmax(axis=1)
 
     def baseline(name: str) -> Callable[[np.ndarray, Arrays], np.ndarray]:
         logger.info("Training %s.", name)

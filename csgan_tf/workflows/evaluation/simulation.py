@@ -8,16 +8,14 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
+from csgan_tf.chunks import rows_per_chunk
 from csgan_tf.data.images.sources import ImageSet, open_split
 from csgan_tf.errors import InputError
-from csgan_tf.instrument.mosaic import cut
-from csgan_tf.runs.directory import read_arrays
 from csgan_tf.runs.run import Run
-from csgan_tf.sensing.noise import noise_std_at_snr, simulate
-from csgan_tf.workflows.training.data import data_spec
+from csgan_tf.sensing.noise import noise_std_at_snr, simulate, simulate_pictures
+from csgan_tf.workflows.sampling import data_spec
 
 logger = logging.getLogger(__name__)
-_CHUNK_PIXELS = 2**22
 _SNR_IMAGES = 1000
 
 
@@ -83,15 +81,12 @@ class Simulation:
         if self.run.config.blocks:
             done = 0
             for index in range(len(images)):
-                picture = images.picture(index)
-                blocks = cut(picture, operator.image_shape)
-                y = simulate(
-                    operator, blocks.reshape(-1, *operator.image_shape), noise_std, seed, done
-                )
-                done += len(y)
-                yield picture[None], y.reshape(1, *blocks.shape[:2], -1)
+                picture = images.picture(index)[None]
+                y = simulate_pictures(operator, picture, noise_std, seed, done)
+                done += y.size // operator.num_measurements
+                yield picture, y
             return
-        size = size or max(1, _CHUNK_PIXELS // int(np.prod(operator.image_shape)))
+        size = size or rows_per_chunk(operator.image_shape)
         for start in range(0, len(images), size):
             chunk = images.read(np.arange(start, min(start + size, len(images))))
             yield chunk, simulate(operator, chunk, noise_std, seed, start)
@@ -100,7 +95,7 @@ class Simulation:
         config, scene = self.run.config, self.scene
         data = config.data if scene.data is None else str(scene.data)
         if data is None:
-            raise InputError("This run was trained without images. Give some with --data.")
+            raise InputError("There are no images to measure. Give some with --data.")
         is_same_file = Path(data).resolve() == Path(config.data or "").resolve()
         if scene.pixel_range is None and config.pixel_range != "auto" and not is_same_file:
             raise InputError(
@@ -113,16 +108,13 @@ class Simulation:
             split = scene.split or "test"
             return open_split(spec, split), split
         everything = open_split(spec, "all")
-        is_own = np.isin(everything.digests(), self._seen()).mean() > 0.5
+        is_own = np.isin(everything.digests(), self.run.seen_digests()).mean() > 0.5
         if is_own or everything.has_test_split:
             return open_split(spec, "test"), "test"
         return everything, "all"
 
-    def _seen(self) -> np.ndarray:
-        return read_arrays(self.run.directory.seen_file)["digests"]
-
     def _without_training_images(self, images: ImageSet) -> ImageSet:
-        seen = np.isin(images.digests(), self._seen())
+        seen = np.isin(images.digests(), self.run.seen_digests())
         if seen.all():
             raise InputError(
                 "The run was trained on all of these images. Give other --data, or ask for "

@@ -5,44 +5,46 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from csgan_tf.data.images.pixels import Shape
 from csgan_tf.data.images.sources import DataSpec, open_split
 from csgan_tf.errors import InputError
+from csgan_tf.workflows.published import PUBLISHED, identify
 
 
 @dataclasses.dataclass(frozen=True)
 class DataSet:
-    """What the papers did with a data set, and how it is told from a stand-in.
+    """What the papers did with a data set.
 
     Attributes:
-        count: of its images over all splits. None for one that was never published.
-        test_sum: of the bytes of its test images, which no order or file format changes.
         noise_std: the authors' level, for images on [0, 1].
         error_scale: turns a printed error into one on [0, 1].
         prior_measurements: the m at which a DCGAN that serves every operator is validated.
+        refinement: the form of the default method that its images call for.
     """
 
     title: str
     image_shape: Shape
-    count: int | None = None
-    test_sum: int | None = None
     noise_std: float = 0.05
     error_scale: float = 1.0
     prior_measurements: int = 200
+    refinement: str = "variances"
 
 
 # The published ones go by their TFDS names.
 DATA_SETS = {
-    "mnist": DataSet("MNIST", (28, 28, 1), 70_000, 264_923_200),
-    "fashion_mnist": DataSet("Fashion-MNIST", (28, 28, 1), 70_000, 573_469_082),
+    "mnist": DataSet("MNIST", (28, 28, 1)),
+    "fashion_mnist": DataSet("Fashion-MNIST", (28, 28, 1)),
     # The paper's errors on CelebA are for images on [-1, 1].
     "celeb_a": DataSet(
-        "CelebA", (64, 64, 3), 202_599, noise_std=0.005, error_scale=1 / 4, prior_measurements=500
+        "CelebA",
+        (64, 64, 3),
+        noise_std=0.005,
+        error_scale=1 / 4,
+        prior_measurements=500,
+        refinement="covariance",
     ),
     # The shape is that of the Frey faces, the usual stand-in.
-    "face": DataSet("the poster's unpublished face set", (28, 20, 1)),
+    "face": DataSet("the poster's unpublished face set", (28, 20, 1), refinement="covariance"),
 }
 
 
@@ -62,13 +64,7 @@ def inspect(path: str) -> Source:
     spec = DataSpec(path)
     everything, training = open_split(spec, "all"), open_split(spec, "train")
     shape = everything.image_shape
-    alike = {
-        name: each.test_sum
-        for name, each in DATA_SETS.items()
-        if (each.count, each.image_shape) == (len(everything), shape)
-    }
-    test_sum = _test_sum(spec) if any(alike.values()) else None
-    identity = next((name for name, known in alike.items() if known == test_sum), None)
+    identity = identify(path)
     fingerprint = f"{everything.fingerprint()}/{len(training)}"
     return Source(path, identity, fingerprint, shape, len(training), training.labels is not None)
 
@@ -76,7 +72,7 @@ def inspect(path: str) -> Source:
 def parse_data(data: str | None) -> str | dict[str, str]:
     """One source, or a source for each data set that is to run."""
     if data is None:
-        return {name: name for name, each in DATA_SETS.items() if each.count is not None}
+        return {name: name for name in PUBLISHED}
     if not re.match(r"[\w-]+=", data) or Path(data).exists():
         return data
     sources: dict[str, str] = {}
@@ -103,8 +99,3 @@ def assign(
         return source.identity == name, source.image_shape == DATA_SETS[name].image_shape
 
     return {max(wanted, key=likeness): source}
-
-
-def _test_sum(spec: DataSpec) -> int:
-    test = open_split(spec, "test")
-    return int(np.rint(255 * test.read(np.arange(len(test)))).sum(dtype=np.int64))

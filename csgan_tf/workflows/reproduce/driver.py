@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from csgan_tf import atomic
+from csgan_tf.archives import write_json
 from csgan_tf.errors import InputError
-from csgan_tf.runs.directory import write_json
 from csgan_tf.workflows.reproduce import data_sets
 from csgan_tf.workflows.reproduce.budgets import BUDGETS
 from csgan_tf.workflows.reproduce.experiments import EXPERIMENTS

@@ -6,8 +6,9 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from csgan_tf.config import Config
+from csgan_tf.config import CONFIGS, Config
 from csgan_tf.errors import InputError
+from csgan_tf.workflows.published import PUBLISHED
 from csgan_tf.workflows.reproduce.budgets import Budget
 from csgan_tf.workflows.reproduce.data_sets import DATA_SETS, Source
 from csgan_tf.workflows.reproduce.layout import Column, Experiment, Panel
@@ -143,15 +144,16 @@ def _entry(
     )
 
 
-def _config(budget: Budget, data_set: str, source: Source, settings: dict[str, Any]) -> Config:
-    # The paper preset knows a data set by its name, so it is applied before the path is put in.
-    config = Config.create(
-        data=data_set,
-        image_shape=source.image_shape,
-        noise_std=DATA_SETS[data_set].noise_std,
+def _config(budget: Budget, data_set: str, source: Source, settings: dict[str, Any]) -> Any:
+    values = {
+        "data": source.path,
+        "image_shape": source.image_shape,
+        "noise_std": DATA_SETS[data_set].noise_std,
+        "refinement": DATA_SETS[data_set].refinement,
+        "paper_data": data_set if data_set in PUBLISHED else "mnist",
         **budget.applied_to(settings, is_colour=source.image_shape[2] > 1),
-    )
-    return dataclasses.replace(config, data=source.path)
+    }
+    return Config.create(**CONFIGS[settings["method"]].own(values))
 
 
 def _impossible(config: Config, source: Source, experiment: Experiment) -> str | None:
@@ -159,7 +161,9 @@ def _impossible(config: Config, source: Source, experiment: Experiment) -> str |
         return "DCGAN learns from clean images only"
     if config.num_clean is not None and config.num_clean >= source.num_training:
         return f"the data has only {source.num_training:,} training images"
-    if not source.has_labels and (config.contrastive_weight or experiment.quantity == "accuracy"):
+    if not source.has_labels and (
+        getattr(config, "contrastive_weight", False) or experiment.quantity == "accuracy"
+    ):
         return "the data has no labels"
     return None
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import imread
 
 from csgan_tf import atomic
-from csgan_tf.runs.directory import read_arrays
+from csgan_tf.archives import read_arrays
 from csgan_tf.workflows.evaluation import figures
 from csgan_tf.workflows.reproduce.plan import Plan
 from csgan_tf.workflows.reproduce.results import QUANTITY_TITLES, Results, by_column

@@ -8,9 +8,9 @@ import numpy as np
 import tensorflow as tf
 
 from csgan_tf import atomic
+from csgan_tf.archives import write_arrays, write_json
 from csgan_tf.models.vae import Vae
-from csgan_tf.runs.directory import write_arrays, write_json
-from csgan_tf.runs.run import Run, load
+from csgan_tf.runs.trained import TrainedRun, load
 from csgan_tf.sensing.registry import create_operator
 from csgan_tf.workflows.evaluation import figures
 from csgan_tf.workflows.evaluation.scoring import evaluate
@@ -27,7 +27,7 @@ class Runner:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._open: dict[str, Run] = {}
+        self._open: dict[str, TrainedRun] = {}
 
     def run(self, cell: Cell) -> None:
         run = self._trained(cell)
@@ -40,9 +40,9 @@ class Runner:
         with atomic.staged(self._store.folder(cell)) as folder:
             metrics = evaluate(run, baselines, folder, **dataclasses.asdict(scene))
             if not baselines:
-                _add_pictures(folder, Simulation(run, scene, unseen_only=True), metrics)
+                _add_pictures(folder, run, Simulation(run, scene, unseen_only=True), metrics)
 
-    def _trained(self, cell: Cell) -> Run:
+    def _trained(self, cell: Cell) -> TrainedRun:
         if cell.run_name not in self._open:
             self._open.clear()
             run_dir = self._store.run_dir(cell)
@@ -51,9 +51,10 @@ class Runner:
         return self._open[cell.run_name]
 
 
-def _add_pictures(folder: Path, simulation: Simulation, metrics: dict[str, Any]) -> None:
+def _add_pictures(
+    folder: Path, run: TrainedRun, simulation: Simulation, metrics: dict[str, Any]
+) -> None:
     """Keeps what any figure shows, and scores the views that `evaluate` does not have."""
-    run = simulation.run
     views = [_views(run, images, y) for images, y in simulation.chunks()]
     examples = {name: np.concatenate([each[name] for each in views]) for name in views[0]}
     for name in examples.keys() - {"original"}:
@@ -63,7 +64,7 @@ def _add_pictures(folder: Path, simulation: Simulation, metrics: dict[str, Any])
 
     _, y = next(simulation.chunks(_EXAMPLES))
     for name in set(run.model.recoveries) - {"latent"}:
-        result = run.recoverer(name).rows(y)
+        result = run.graph(name)(y)
         examples |= {name: result["images"], "latent": result["generated"]}
     write_arrays(
         folder / Store.EXAMPLES, {name: each[:_EXAMPLES] for name, each in examples.items()}
@@ -72,7 +73,7 @@ def _add_pictures(folder: Path, simulation: Simulation, metrics: dict[str, Any])
         figures.manifold(folder / Store.MANIFOLD, run.generate)
 
 
-def _views(run: Run, images: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
+def _views(run: TrainedRun, images: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
     # For block averaging, the smallest image that fits y is the blurred one.
     backprojected = run.operator.backproject(run.operator.whiten(tf.constant(y))).numpy()
     views = {"original": images, "backprojected": np.clip(backprojected, 0, 1)}

@@ -1,9 +1,9 @@
 """The runs and the finished cells in an output folder."""
 
-import json
 from pathlib import Path
 from typing import Any
 
+from csgan_tf.archives import read_json
 from csgan_tf.errors import InputError
 from csgan_tf.workflows.reproduce.plan import Cell
 
@@ -30,6 +30,6 @@ class Store:
     def metrics(self, cell: Cell) -> dict[str, Any]:
         folder = self.folder(cell)
         try:
-            return json.loads((folder / self.METRICS).read_bytes())
-        except (FileNotFoundError, ValueError):
+            return read_json(folder / self.METRICS)
+        except InputError:
             raise InputError(f"{folder} is damaged. Delete it, and it is scored again.") from None

@@ -1,5 +1,7 @@
 """Training the paper's classifiers on a finished prior."""
 
+from typing import Any
+
 import keras
 import numpy as np
 
@@ -7,22 +9,20 @@ from csgan_tf.data.images.sources import ImageSet
 from csgan_tf.models.classifier import LatentClassifier
 from csgan_tf.models.registry import constructing
 from csgan_tf.sensing.noise import simulate
-from csgan_tf.serving.recoverer import Recoverer
+from csgan_tf.serving.graph import Graph
 from csgan_tf.workflows import progress
 from csgan_tf.workflows.training.data import TrainingData
 from csgan_tf.workflows.training.monitoring import Monitor
 
 
-def train_latent_classifier(
-    data: TrainingData, recoverer: Recoverer, monitor: Monitor
-) -> LatentClassifier:
+def train_latent_classifier(data: TrainingData, graph: Graph, monitor: Monitor) -> LatentClassifier:
     """Every latent comes from the test-time search, which never sees a label."""
     config, images = data.config, data.images
     assert images is not None and images.labels is not None
     chosen = np.random.default_rng(config.seed).permutation(len(images))[
         : config.classifier_examples
     ]
-    latents, labels = _find_latents(images.subset(chosen), recoverer), images.labels[chosen]
+    latents, labels = _find_latents(images.subset(chosen), graph, config), images.labels[chosen]
     # The last tenth picks LeNet's best epoch; the run's validation data may have no labels.
     held = max(1, len(labels) // 10)
     kept = max(1, len(labels) - held)
@@ -35,13 +35,13 @@ def train_latent_classifier(
     return classifier
 
 
-def _find_latents(images: ImageSet, recoverer: Recoverer) -> np.ndarray:
-    model, size = recoverer.endpoints.model, recoverer.chunk_rows
+def _find_latents(images: ImageSet, graph: Graph, config: Any) -> np.ndarray:
+    size = graph.chunk_rows
 
     def latents(start: int) -> np.ndarray:
         chunk = images.read(np.arange(start, min(start + size, len(images))))
-        y = simulate(model.operator, chunk, model.noise_std, model.config.seed + 2, start)
-        return recoverer.rows(y)["latents"]
+        y = simulate(graph.operator, chunk, config.noise_std, config.seed + 2, start)
+        return graph(y)["latents"]
 
     chunks = map(latents, range(0, len(images), size))
     return np.concatenate(list(progress.counted("Finding latents", len(images), chunks)))

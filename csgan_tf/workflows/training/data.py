@@ -1,79 +1,34 @@
-"""What a run learns from, and the settings that only the data can decide."""
+"""What a run learns from."""
 
 import dataclasses
 import math
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from csgan_tf import runtime
-from csgan_tf.config import FILE_SETTINGS, Config, number_or_text
-from csgan_tf.data.arrays.files import split_spec
-from csgan_tf.data.arrays.measurements import Rows, rows_from_array
-from csgan_tf.data.images.pixels import from_unit
-from csgan_tf.data.images.sources import DataSpec, ImageSet, open_split
+from csgan_tf.chunks import index_chunks
+from csgan_tf.config import OPERATOR_FILES, Config, OperatorSettings, number_or_text
+from csgan_tf.data.arrays.measurements import Rows, as_rows, in_memory
+from csgan_tf.data.images.sources import ImageSet, open_split
 from csgan_tf.data.pipelines import image_batches, measurement_batches
 from csgan_tf.errors import InputError
 from csgan_tf.instrument.calibration import check_trainable
-from csgan_tf.instrument.operators import OperatorSpec
-from csgan_tf.models.augmentation import usual_shift
-from csgan_tf.models.prior import in_chunks
+from csgan_tf.instrument.instrument import Instrument
+from csgan_tf.instrument.operators import open_operator
 from csgan_tf.models.registry import MODELS
-from csgan_tf.models.vae import suits_bernoulli
-from csgan_tf.networks.linear import has_dense_estimate
 from csgan_tf.runs.directory import Description
-from csgan_tf.runs.streaming import Reading, open_corrected
 from csgan_tf.sensing.noise import default_noise_std, simulate
 from csgan_tf.sensing.operator import Operator
+from csgan_tf.workflows.sampling import SAMPLE_IMAGES, SAMPLE_VALUES, data_spec, sample_images
+from csgan_tf.workflows.training import resolving
 
-_SAMPLE_VALUES = 2**27
-_SAMPLE_IMAGES = 20_000
 _VALIDATION_ROWS = 512
-# A training patch is this many blocks a side, so that one block has neighbours all round.
-_PATCH_BLOCKS = 3
-# Past this many passes over the images, they are shifted at random to hold off overfitting.
-_EPOCHS_WITHOUT_SHIFTS = 12
-# On a CPU, narrower correctors lose to casts what they gain from bfloat16 products.
-_WIDE_LAYER = 48
-
-
-def data_spec(config: Config) -> DataSpec:
-    assert config.data is not None
-    return DataSpec(
-        config.data, config.validation_data, config.image_shape, config.pixel_range, config.blocks
-    )
-
-
-def sample_images(
-    images: ImageSet,
-    config: Config,
-    most: int = _SAMPLE_IMAGES,
-    side: int = 1,
-    dtype: np.typing.DTypeLike = np.float32,
-) -> np.ndarray:
-    """A seeded sample that fits in memory. With blocks, patches of `side` x `side` blocks."""
-    height, width, channels = images.image_shape
-    count = min(most, _SAMPLE_VALUES // (height * width * channels))
-    generator = np.random.default_rng(config.seed)
-    if config.blocks:
-        size, sources = (side * height, side * width), generator.integers(len(images), size=count)
-        pairs = zip(sources, generator.random((count, 2)), strict=True)
-        parts = (images.patch(index, size, tuple(at))[None] for index, at in pairs)
-    else:
-        size, sources = (height, width), np.sort(generator.permutation(len(images))[:count])
-        parts = (images.read(chunk) for chunk in in_chunks(sources))
-    sample, start = np.empty((len(sources), *size, channels), dtype), 0
-    for part in parts:
-        sample[start : start + len(part)] = from_unit(part, dtype)
-        start += len(part)
-    return sample
 
 
 @dataclasses.dataclass(frozen=True)
 class TrainingData:
-    config: Config  # with nothing left to `auto`
+    config: Any  # the method's `Config`, with nothing left to `auto`
     operator: Operator
     images: ImageSet | None  # the clean ones, which alone reach the model
     measurements: Rows | None
@@ -83,29 +38,40 @@ class TrainingData:
     seen_digests: np.ndarray  # of every training image, clean or measured
 
     @classmethod
-    def open(cls, settings: dict[str, Any]) -> "TrainingData":
+    def open(
+        cls, settings: dict[str, Any], earlier: dict[str, Any] | None = None
+    ) -> "TrainingData":
+        """`earlier` holds what a run that is being resumed chose for itself."""
+        given = {name: value for name, value in settings.items() if value is not None}
+        chosen = {name: value for name, value in given.items() if not _is_auto(value)}
+        settings = (earlier or {}) | chosen
+        if isinstance(settings.get("operator"), Operator):
+            settings.setdefault("image_shape", settings["operator"].image_shape)
         config = Config.create(**settings)
-        _check_sources(config)
+        resolving.check_sources(config)
         images = open_split(data_spec(config), "train") if config.data else None
-        spec_fields = (field.name for field in dataclasses.fields(OperatorSpec))
-        spec = OperatorSpec(**{name: getattr(config, name) for name in spec_fields})
-        if images is not None:
-            spec = dataclasses.replace(spec, image_shape=images.image_shape)
-        operator = spec.open()
-        # Presets depend on the size of the images, which may be known only now.
-        config = Config.create(**settings | {"image_shape": operator.image_shape})
+        if shape := (config.image_shape if images is None else images.image_shape):
+            resolving.check_size(shape)
+        # A `Config` only notes that an array or a function was given.
+        sensing: dict[str, Any] = {name: getattr(config, name) for name in OperatorSettings.names()}
+        sensing |= {name: settings[name] for name in OPERATOR_FILES if name in settings}
+        sensing["image_shape"] = shape
+        operator = open_operator(OperatorSettings(**sensing))
+        settings |= {"image_shape": operator.image_shape} | resolving.facts(config, images)
+        config = Config.create(**settings)
+        if config.xla == "on":
+            operator.check_compiles()
         if config.noise_std is None:
             config = dataclasses.replace(config, noise_std=default_noise_std(operator))
 
-        fingerprints = {"operator": operator.fingerprint()}
+        fingerprints = {}
         seen, rows = np.zeros(0, np.uint64), None
         if images is not None:
             fingerprints["data"], seen = images.fingerprint(), images.digests()
         if config.measurements is not None:
-            reading = Reading(
-                gain=config.gain, offset=number_or_text(config.offset), layout=config.layout
-            )
-            rows = open_corrected(operator, config.measurements, reading)
+            offset = number_or_text(config.offset)
+            instrument = Instrument(operator, gain=config.gain, offset=offset, layout=config.layout)
+            rows = instrument.read(config.measurements)
             fingerprints["measurements"] = rows.fingerprint()
             check_trainable(operator, rows)
         if config.num_clean is not None:
@@ -124,22 +90,26 @@ class TrainingData:
         if not MODELS[config.method].learns_from_measurements:
             rows = None
 
-        _check_learnable(config, operator, images, rows, validation_images)
-        config = _resolved(config, operator, images, rows)
-        class_names = images.class_names if images is not None and config.classifier else ()
-        description = Description(config, class_names, fingerprints)
+        resolving.check_learnable(config, operator, images, rows, validation_images)
+        config = resolving.resolved(config, operator, images, rows)
+        class_names = (
+            images.class_names
+            if images is not None and getattr(config, "classifier", False)
+            else ()
+        )
+        description = Description(config, class_names, fingerprints, tuple(sorted(chosen)))
         return cls(
             config, operator, images, rows, validation_images, validation_rows, description, seen
         )
 
     def sample(self) -> tuple[np.ndarray | None, np.ndarray | None]:
-        """Images and measurements for `Prior.adapt`."""
+        """Images and measurements for `Trainer.adapt`."""
         images = None
         if self.images is not None:
             images = sample_images(self.images, self.config, dtype=np.uint16)  # Half the memory.
         if self.measurements is None:
             return images, None
-        count = min(_SAMPLE_IMAGES // 2, _SAMPLE_VALUES // int(np.prod(self.operator.image_shape)))
+        count = min(SAMPLE_IMAGES // 2, SAMPLE_VALUES // int(np.prod(self.operator.image_shape)))
         order = np.random.default_rng(self.config.seed).permutation(len(self.measurements))
         return images, self.measurements.read(np.sort(order[:count]))
 
@@ -151,7 +121,7 @@ class TrainingData:
             if self.measurements is not None:
                 size = max(1, size // 4 // shard[1]) * shard[1]
             if config.blocks:
-                side = 1 if MODELS[config.method].searches else _PATCH_BLOCKS
+                side = MODELS[config.method].patch_blocks
                 height, width, _ = self.operator.image_shape
                 size = math.ceil(max(1, size // side**2) / shard[1]) * shard[1]
                 patch = side * height, side * width
@@ -168,43 +138,8 @@ class TrainingData:
         return tf.data.Dataset.zip(*streams).map(merge)
 
 
-def _check_sources(config: Config) -> None:
-    if config.data is None and config.measurements is None:
-        raise InputError(
-            "There is nothing to train on. Give --data (try sample) or --measurements."
-        )
-    if config.num_clean is not None and (config.measurements or config.data is None):
-        raise InputError(
-            "--num_clean measures --data itself. Give it --data and no --measurements."
-        )
-    if config.measurements is None and (config.gain != 1 or number_or_text(config.offset)):
-        raise InputError("--gain and --offset describe --measurements. Give them to reconstruct.")
-    if config.blocks and config.learns_from_measurements:
-        raise InputError("--blocks trains on clean pictures. Drop --measurements and --num_clean.")
-    if config.measurements and not MODELS[config.method].learns_from_measurements:
-        raise InputError(
-            f"--method={config.method} cannot learn from --measurements; use unrolled or csgan."
-        )
-
-
-def _check_learnable(
-    config: Config,
-    operator: Operator,
-    images: ImageSet | None,
-    rows: Rows | None,
-    validation_images: ImageSet | None,
-) -> None:
-    if images is None and rows is None:
-        raise InputError(f"--method={config.method} needs clean images. Raise --num_clean.")
-    if images is None and config.method == "unrolled" and not operator.shifts_reveal_null_space:
-        raise InputError(
-            f"--operator={config.operator} misses the same frequencies of an image however that is "
-            "shifted, so measurements alone cannot reveal them. Add some clean images with --data."
-        )
-    if config.contrastive_weight and (images is None or images.labels is None):
-        raise InputError("--contrastive_weight needs labels. Give --data with class sub-folders.")
-    if validation_images is None and operator.num_measurements < 2:
-        raise InputError("One measurement leaves none to withhold. Give --validation_data.")
+def _is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
 
 
 def _keep_clean(
@@ -220,18 +155,11 @@ def _keep_clean(
     order = np.random.default_rng(config.seed).permutation(len(images))
     clean, others = np.sort(order[: config.num_clean]), np.sort(order[config.num_clean :])
     y = [
-        simulate(
-            operator,
-            images.read(others[start : start + 1024]),
-            config.noise_std,
-            config.seed,
-            start,
-        )
-        for start in range(0, len(others), 1024)
+        simulate(operator, images.read(others[rows]), config.noise_std, config.seed, rows[0])
+        for rows in index_chunks(len(others), operator.image_shape)
     ]
-    rows = rows_from_array(
-        np.concatenate(y), operator.num_measurements, operator.is_complex, "rows"
-    )
+    array = in_memory(np.concatenate(y))
+    rows = as_rows(array, operator.num_measurements, operator.is_complex, "rows")
     return images.subset(clean) if len(clean) else None, rows
 
 
@@ -241,42 +169,3 @@ def _hold_out(rows: Rows, seed: int) -> tuple[Rows, Rows]:
     order = np.random.default_rng(seed).permutation(len(rows))
     count = min(_VALIDATION_ROWS, max(1, len(rows) // 20))
     return rows.subset(np.sort(order[count:])), rows.subset(np.sort(order[:count]))
-
-
-def _resolved(
-    config: Config, operator: Operator, images: ImageSet | None, rows: Rows | None
-) -> Config:
-    choices = runtime.device_choices(config.suits_photographs and config.width >= _WIDE_LAYER)
-    values: dict[str, Any] = {
-        name: value for name, value in choices.items() if getattr(config, name) == "auto"
-    }
-    values["num_measurements"] = operator.num_samples
-    values["validate_every"] = config.validate_every or max(1, -(-config.steps // 10))
-    labelled = images is not None and images.labels is not None and not config.blocks
-    values["classifier"] = config.classifier and labelled
-    if not has_dense_estimate(operator.rank, operator.image_shape):
-        values["refinement"] = "variances"
-    if config.decoder == "auto":
-        is_binary = images is None or suits_bernoulli(sample_images(images, config, 500))
-        values["decoder"] = "bernoulli" if is_binary else "gaussian"
-    if config.max_shift is None:
-        values["max_shift"] = _needed_shift(config, operator, images, rows)
-    # Absolute, so that `evaluate` finds the data from any working directory.
-    for name in FILE_SETTINGS:
-        spec = getattr(config, name)
-        is_built_in = spec in (None, "sample") or (name == "operator" and operator.name != "matrix")
-        if not is_built_in and split_spec(spec)[0].exists():
-            values[name] = str(Path(spec).absolute())
-    return dataclasses.replace(config, **values)
-
-
-def _needed_shift(
-    config: Config, operator: Operator, images: ImageSet | None, rows: Rows | None
-) -> int:
-    if config.blocks:  # Patches are cut at random places already.
-        return 0
-    epochs = config.steps * config.batch_size / len(images) if images else 0
-    if rows is not None or epochs > _EPOCHS_WITHOUT_SHIFTS:
-        return usual_shift(operator.image_shape)
-    # Large images are always too few for their covariance.
-    return 1 if config.suits_photographs else 0

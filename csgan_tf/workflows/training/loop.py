@@ -12,12 +12,14 @@ import numpy as np
 import tensorflow as tf
 
 from csgan_tf import runtime
+from csgan_tf.archives import read_arrays, write_arrays, write_json
+from csgan_tf.config import FILE_SETTINGS
 from csgan_tf.data.pipelines import plain_errors
 from csgan_tf.errors import InputError
 from csgan_tf.models.registry import build_model
-from csgan_tf.models.state import get_state, set_state
-from csgan_tf.runs.directory import RunDirectory, read_arrays, write_arrays, write_json
-from csgan_tf.runs.run import inference_model
+from csgan_tf.models.state import get_state, named_variables, set_state
+from csgan_tf.runs.directory import RunDirectory
+from csgan_tf.runs.trained import inference_model, restore
 from csgan_tf.sensing.registry import load_operator, save_operator
 from csgan_tf.workflows import progress
 from csgan_tf.workflows.training.classification import train_latent_classifier
@@ -66,22 +68,28 @@ def train(
 
 
 def _open_data(directory: RunDirectory, settings: dict[str, Any]) -> TrainingData:
-    if directory.exists():
-        # What the first machine chose by its devices holds on any other.
-        stored = directory.description().config
-        unset = [name for name in runtime.device_choices() if settings.get(name) in (None, "auto")]
-        settings = settings | {name: getattr(stored, name) for name in unset}
-    return TrainingData.open(settings)
+    stored = directory.description() if directory.exists() else None
+    if stored is None or settings.get("method") not in (None, stored.config.method):
+        return TrainingData.open(settings)
+    return TrainingData.open(settings, stored.choices())
 
 
 def _as_stored(directory: RunDirectory, data: TrainingData) -> TrainingData:
-    if differences := directory.description().differences(data.description):
+    differences = directory.description().differences(data.description)
+    # The weights belong to the stored whitening, which another machine's SVD may not repeat.
+    operator = (
+        data.operator
+        if differences
+        else load_operator(directory.operator_file, lambda _: data.operator)
+    )
+    if not operator.equals(data.operator):
+        differences.append("--operator holds something else than it did")
+    if differences:
         raise InputError(
             f"{directory.path} holds a run with a different configuration ({differences[0]}). "
             "Repeat its flags to resume it, or choose a new --run_dir."
         )
-    # The weights belong to the stored whitening, which another machine's SVD may not repeat.
-    return dataclasses.replace(data, operator=load_operator(directory.operator_file))
+    return dataclasses.replace(data, operator=operator)
 
 
 class _Trainer:
@@ -94,12 +102,11 @@ class _Trainer:
         with strategy.scope():
             self.model = build_model(*arguments)
             self.model.compile()
-        optimizers = self.model.named_optimizers
-        self.variables = self.model.networks() | {
-            f"optimizer_{name}": optimizer.variables for name, optimizer in optimizers.items()
-        }
+        self.variables = named_variables(self.model.networks())
+        for name, optimizer in self.model.named_optimizers.items():
+            self.variables |= optimizer.named_variables(f"optimizer_{name}", self.variables)
         if checkpoint := directory.latest_checkpoint():
-            set_state(self.variables, checkpoint)
+            restore(self.variables, checkpoint)
             self.best_error = float(checkpoint["best_error"])
         else:
             self.model.adapt(*data.sample())
@@ -119,6 +126,8 @@ class _Trainer:
             save_operator(self.data.operator, self.directory.operator_file)
             write_arrays(self.directory.seen_file, {"digests": self.data.seen_digests})
             self.directory.describe(self.data.description)
+        else:  # From here on its files are in the present format.
+            self.directory.describe(self.directory.description())
         monitor = Monitor(self.directory.tensorboard, self.config, self.step)
         with contextlib.closing(monitor):
             self._loop(monitor)
@@ -126,9 +135,11 @@ class _Trainer:
 
     def _starting_point(self) -> Iterator[np.ndarray]:
         # Files count by their content, since each machine may keep them elsewhere.
-        settings = vars(self.config) | self.data.description.fingerprints
+        settings = (
+            vars(self.config) | dict.fromkeys(FILE_SETTINGS) | self.data.description.fingerprints
+        )
         yield np.array(repr(settings))
-        yield from self.data.operator.factors().values()
+        yield from (self.data.operator.definition() or {"": self.data.operator.response()}).values()
         yield from get_state(self.variables).values()
 
     def _loop(self, monitor: Monitor | None) -> None:
@@ -156,7 +167,7 @@ class _Trainer:
                     raise KeyboardInterrupt(f"Saved at step {self.step}; the same command resumes.")
 
     def _validate(self, state: dict[str, np.ndarray], monitor: Monitor) -> float:
-        networks = self.validation.model.networks()
+        networks = named_variables(self.validation.model.networks())
         set_state(networks, state)
         score = self.validation.score()
         self._check_finite([score.error])
@@ -176,9 +187,9 @@ class _Trainer:
     def _finish(self, monitor: Monitor) -> dict[str, Any]:
         """Does what needs the final weights. result.json, written last, marks the run as done."""
         best = read_arrays(self.directory.best_file)
-        set_state(self.validation.model.networks(), best)
-        if self.config.classifier and self.model.classifier is None:
-            classifier = train_latent_classifier(self.data, self.validation.recoverer, monitor)
+        restore(named_variables(self.validation.model.networks()), best)
+        if self.data.description.class_names and self.model.classifier is None:
+            classifier = train_latent_classifier(self.data, self.validation.graph, monitor)
             write_arrays(self.directory.classifier_file, classifier.to_arrays())
         result = {
             "best_step": int(best["step"]),

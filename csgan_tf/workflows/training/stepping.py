@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from csgan_tf.errors import InputError
-from csgan_tf.models.prior import Prior
+from csgan_tf.models.trainer import Trainer
 from csgan_tf.workflows.training.data import TrainingData
 
 # Takes whether this process wants to stop. Gives the losses, and whether any process does.
@@ -18,7 +18,7 @@ Step = Callable[[bool], tuple[dict[str, float], bool]]
 
 
 def make_step(
-    strategy: tf.distribute.Strategy, model: Prior, data: TrainingData, start_step: int
+    strategy: tf.distribute.Strategy, model: Trainer, data: TrainingData, start_step: int
 ) -> Step:
     def worker_batches(context: tf.distribute.InputContext) -> tf.data.Dataset:
         # A worker hands consecutive batches to its replicas, so their streams take turns.
@@ -52,7 +52,7 @@ def make_step(
     return step
 
 
-def _average_moving_statistics(model: Prior) -> None:
+def _average_moving_statistics(model: Trainer) -> None:
     """Keras lets the replicas' batch-norm statistics drift apart, and a checkpoint holds one."""
     variables = [each.value for each in model.weights if each.name.startswith("moving_")]
     if variables:

@@ -5,12 +5,15 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from csgan_tf.models.prior import LOWEST_SNR_DB, Prior
-from csgan_tf.sensing.blocks import to_blocks
-from csgan_tf.sensing.noise import noise_std_at_snr, simulate
-from csgan_tf.serving.graph import Endpoints
-from csgan_tf.serving.recoverer import Arrays, Recoverer
-from csgan_tf.workflows.training.data import TrainingData, sample_images
+from csgan_tf.archives import Arrays
+from csgan_tf.models.noise_range import LOWEST_SNR_DB
+from csgan_tf.models.trainer import Trainer
+from csgan_tf.runs.trained import verdict_of
+from csgan_tf.sensing.noise import noise_std_at_snr, simulate_pictures
+from csgan_tf.sensing.selection import select_rows
+from csgan_tf.serving.graph import Graph
+from csgan_tf.workflows.sampling import sample_images
+from csgan_tf.workflows.training.data import TrainingData
 
 _VALIDATION_PIXELS = 2**19
 _LEAST_ROWS, _MOST_ROWS, _SEARCH_ROWS = 16, 512, 64
@@ -29,19 +32,21 @@ class Score(NamedTuple):
 class Validation:
     """Fixed measurements, and a float32 model to try weights in."""
 
-    def __init__(self, data: TrainingData, model: Prior) -> None:
+    def __init__(self, data: TrainingData, model: Trainer) -> None:
         self.model, self.images = model, None
         operator, config = data.operator, data.config
         pixels = int(np.prod(operator.image_shape))
         count = min(_MOST_ROWS, max(_LEAST_ROWS, _VALIDATION_PIXELS // pixels))
-        count = _SEARCH_ROWS if model.searches else count
-        self.recoverer = Recoverer(Endpoints(model, repeatable=False))
+        reconstructor = model.reconstructor()
+        count = _SEARCH_ROWS if reconstructor.searches else count
+        self.graph = Graph(reconstructor, operator, repeatable=False)
         if data.validation_images is not None:
-            self._side = _SCORED_SIDE if config.blocks and not model.searches else 1
-            count = max(1, count // self._side**2)
-            self.images = sample_images(data.validation_images, config, count, self._side)
-            blocks = to_blocks(tf.constant(self.images), operator.image_shape).numpy()
-            self._y = simulate(operator, blocks, model.noise_std, config.seed + 1)
+            side = _SCORED_SIDE if config.blocks and model.patch_blocks > 1 else 1
+            count = max(1, count // side**2)
+            self.images = sample_images(data.validation_images, config, count, side)
+            grids = simulate_pictures(operator, self.images, model.noise_std, config.seed + 1)
+            self._y = grids.reshape(-1, operator.num_measurements)
+            self._scored = grids if side > 1 else self._y
             return
         rows = data.validation_measurements
         assert rows is not None
@@ -49,17 +54,12 @@ class Validation:
         order = np.random.default_rng(config.seed).permutation(operator.num_measurements)
         withheld = max(1, round(_WITHHELD_SHARE * len(order)))
         self._withheld, self._kept = np.sort(order[:withheld]), np.sort(order[withheld:])
-        partial = operator.select_rows(self._kept)
-        self._partial = Recoverer(Endpoints(model, operator=partial, repeatable=False))
+        self._partial = Graph(reconstructor, select_rows(operator, self._kept), repeatable=False)
 
     def score(self) -> Score:
         if self.images is None:
             return self._score_withheld()
-        if self._side == 1:
-            result = self.recoverer.rows(self._y)
-        else:
-            grids = self._y.reshape(len(self.images), self._side, self._side, -1)
-            result = self.recoverer.pictures(grids)
+        result = self.graph(self._scored)
         errors = np.square(result["images"] - self.images).mean(axis=(1, 2, 3))
         scalars = {
             "mse": float(errors.mean()),
@@ -73,14 +73,16 @@ class Validation:
         generator = np.random.default_rng(self.model.config.seed)
         level = noise_std_at_snr(self._y, LOWEST_SNR_DB).numpy()[:, None]
         noisy = self._y + level * generator.standard_normal(self._y.shape, np.float32)
-        misfits = self.recoverer.rows(noisy)["misfit"]
+        operator = self.model.operator
+        judged = Graph(self.graph.reconstructor, operator, verdict_of(self.model, operator), False)
+        misfits = judged(noisy)["misfit"]
         # With few rows, the largest seen says little about the largest to come.
         return _THRESHOLD_MARGIN * float(max(misfits.max(), misfits.mean() + 3 * misfits.std()))
 
     def _score_withheld(self) -> Score:
         """Refinement fits the entries it is given, so only unseen ones can test it."""
         operator = self.model.operator
-        result = self._partial.rows(self._y[:, self._kept])
+        result = self._partial(self._y[:, self._kept])
         missed = operator.forward(tf.constant(result["images"])).numpy() - self._y
         # For a random matrix, this scale makes the figure an estimate of per-pixel MSE.
         scale = operator.entry_rms * np.sqrt(np.prod(operator.image_shape))

@@ -1,0 +1,128 @@
+"""How the default method recovers: one network from y to the image.
+
+y -> encoder -> latent steps -> G(z) -> data step -> (corrector -> data step) for each stage.
+"""
+
+import math
+
+import keras
+import tensorflow as tf
+
+from csgan_tf.config import UnrolledConfig
+from csgan_tf.networks.unrolled import Corrector, Encoder, Generator, NoiseGauge
+from csgan_tf.recovery.data_steps import DATA_STEPS, ByCovariance, State
+from csgan_tf.recovery.generative import Generate
+from csgan_tf.recovery.latent_search import GradientDescent, descend
+from csgan_tf.recovery.linear import fullest_estimate
+from csgan_tf.recovery.observation import Observation
+from csgan_tf.recovery.posterior import GENERATOR_ERROR
+from csgan_tf.recovery.reconstructor import Reconstructor, Result, as_noise_std
+from csgan_tf.sensing.operator import Operator
+
+_RATE_UNIT = 50_000
+
+
+class UnrolledNetwork(keras.layers.Layer):
+    """The weights, and the pass through them. `operator` is that of one image or block."""
+
+    def __init__(self, config: UnrolledConfig, operator: Operator) -> None:
+        # Only the networks inside follow the precision: y and the statistics stay float32.
+        super().__init__(dtype="float32")
+        self.config, self.operator = config, operator
+        shape, rank = operator.image_shape, operator.rank
+        step = DATA_STEPS[config.refinement_under(rank, shape)][0]
+        inputs, outputs = step.maps
+        self.linear = fullest_estimate(operator)
+        self.encoder = Encoder(rank, config.latent_dim)
+        self.generator = Generator(config.latent_dim, shape, spreads=outputs > 1)
+        self.correctors = [
+            Corrector(shape[2], inputs, outputs, config.width, config.depth, config.fold)
+            for _ in range(config.stages)
+        ]
+        self.gauges = [NoiseGauge(rank, 3) for _ in range(config.stages + 2)]
+        self.log_rates = self._learned("log_rates", max(config.inner_steps, 1))
+        # The share of G(z) in the first estimate, then that of each linear correction.
+        self.shares = self._learned("shares", 1 + step.num_shares(config.stages))
+        self.built = True
+
+    def frozen_generator(self) -> Generate:
+        mean = tf.clip_by_value(self.linear.mean, 0.02, 0.98)
+        logits = tf.math.log(mean / (1 - mean))
+        return lambda z: tf.sigmoid(logits + self.generator(z))
+
+    def unroll(
+        self, observation: Observation, refined: bool = True, training: bool = False
+    ) -> Result:
+        """One image for each row of y. Only the correctors see whole pictures."""
+        pictures, observation = observation.operator, observation.by_block()
+        own, elsewhere = DATA_STEPS[
+            self.config.refinement_under(self.operator.rank, self.operator.image_shape)
+        ]
+        kind = own if observation.operator is self.operator else elsewhere
+        step = kind(self, observation, training)
+
+        mean = self.linear.mean[None]
+        coefficients = self.linear.coefficients(step.readable.residual(mean))
+        level = self.judge_noise(0, observation, coefficients, [observation.noise_level] * 3)
+        z = self._encode(observation, coefficients, level)
+        images = generated = self.frozen_generator()(z)
+        if refined:
+            # G learns from its own error. The stages' far noisier gradient would flatten it.
+            guide = tf.stop_gradient(generated)
+            trust = self.shares[0] + step.first_trust
+            state = State(guide, mean + trust * (guide - mean), step.start(z), None)
+            images, level = step.fit(0, state, level)
+            for stage, corrector in enumerate(self.correctors, 1):
+                state = _correct(corrector, step, state._replace(images=images), guide, pictures)
+                images, level = step.fit(stage, state, level)
+            images = step.finished(images, level)
+        noise_std = as_noise_std(observation.operator, level)
+        return Result(images, generated=generated, latents=z, noise_std=noise_std)
+
+    def judge_noise(
+        self, index: int, observation: Observation, coefficients: tf.Tensor, clues: list[tf.Tensor]
+    ) -> tf.Tensor:
+        above_floor = self.gauges[index](coefficients, tf.concat(clues, axis=1))
+        return observation.noise_level + tf.where(observation.noise_known, 0.0, above_floor)
+
+    def _encode(
+        self, observation: Observation, coefficients: tf.Tensor, level: tf.Tensor
+    ) -> tf.Tensor:
+        """A first guess at z, then the inner loop with learned step sizes."""
+        spectrum, operator = self.linear.spectrum, observation.operator
+        # Half-way to whitening: strong coefficients stay louder, and noisy ones are muted.
+        gain = spectrum**0.75 / (spectrum + level) / tf.reduce_mean(tf.sqrt(spectrum)) ** 0.5
+        z = self.encoder(coefficients * gain)
+        generate = self.frozen_generator()
+        weights = 1 / (1 + tf.stop_gradient(operator.noise_variance(level)) / GENERATOR_ERROR)
+        # One step size suits any size of image and any m.
+        weights *= _RATE_UNIT / operator.rank / math.prod(operator.image_shape)
+
+        def objective(z: tf.Tensor) -> tf.Tensor:
+            return tf.reduce_sum(weights * tf.square(observation.residual(generate(z))), axis=1)
+
+        rule = GradientDescent(tf.exp(self.log_rates), longest=0.5)
+        return descend(objective, z, rule, self.config.inner_steps).last
+
+    def _learned(self, name: str, size: int) -> keras.Variable:
+        return self.add_weight(name=name, shape=(size,), initializer="zeros", autocast=False)
+
+
+class UnrolledRecovery(Reconstructor):
+    def __init__(self, network: UnrolledNetwork, floor_level: float, refined: bool) -> None:
+        self._network, self.floor_level, self._refined = network, floor_level, refined
+
+    def estimate(self, observation: Observation) -> Result:
+        return self._network.unroll(observation, self._refined).joined(observation.operator)
+
+
+def _correct(
+    corrector: Corrector, step: ByCovariance, state: State, generated: tf.Tensor, pictures: Operator
+) -> State:
+    """The next mean and log variance. The corrector sees whole pictures, so no seams form."""
+    images = state.images
+    features = [2 * images - 0.5, 4 * (images - state.mean), generated, *step.features(state)]
+    updates, memory = corrector([pictures.join(each) for each in features], state.memory)
+    change, *others = map(pictures.split, updates)
+    mean = tf.clip_by_value(images + 0.5 * change, 0.0, 1.0)
+    return State(images, mean, step.updated(state, others), memory)

@@ -1,0 +1,161 @@
+"""A trained run, opened for use. This is what `csgan_tf.load` returns."""
+
+import dataclasses
+import logging
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import tensorflow as tf
+
+from csgan_tf import runtime
+from csgan_tf.archives import Arrays, read_arrays
+from csgan_tf.config import CLASSIFIERS, RECOVERY_SETTINGS, Config, OperatorSettings
+from csgan_tf.errors import InputError
+from csgan_tf.instrument.instrument import Measurements
+from csgan_tf.instrument.operators import open_operator
+from csgan_tf.instrument.verdict import Verdict
+from csgan_tf.models.classifier import LatentClassifier
+from csgan_tf.models.registry import build_model
+from csgan_tf.models.state import Variables, named_variables, set_state
+from csgan_tf.models.trainer import Trainer
+from csgan_tf.recovery.reconstructor import Reconstructor
+from csgan_tf.runs.directory import RunDirectory
+from csgan_tf.runs.migrations import weights_by_name
+from csgan_tf.runs.run import Run
+from csgan_tf.sensing.brightness import row_levels
+from csgan_tf.sensing.operator import Operator
+from csgan_tf.sensing.registry import load_operator
+from csgan_tf.serving.export import Signatures
+
+logger = logging.getLogger(__name__)
+
+
+def inference_model(config: Config, operator: Operator, num_classes: int) -> Trainer:
+    """Recovery is float32 however the run was trained."""
+    return build_model(dataclasses.replace(config, precision="float32"), operator, num_classes)
+
+
+def restore(variables: Variables, arrays: Arrays) -> None:
+    """Sets the variables from a file of any format version."""
+    set_state(variables, weights_by_name(arrays, list(variables)))
+
+
+def verdict_of(model: Trainer, operator: Operator, threshold: float = math.inf) -> Verdict:
+    """Under another operator, y is expected to be as much larger as it is for typical images."""
+    scale = 1.0
+    if operator is not model.operator:
+        images = model.typical_images()
+        other, own = (
+            row_levels(each.forward(images).numpy()) for each in (operator, model.operator)
+        )
+        scale = float(np.linalg.norm(other) / np.linalg.norm(own))
+    return Verdict(threshold, scale * float(model.typical_rms), scale * float(model.bright_rms))
+
+
+class TrainedRun(Run):
+    """The run's best weights. `settings` change how it recovers, as in `restarts=20`.
+
+    Attributes:
+        directory: its files.
+        model: the Keras model.
+    """
+
+    def __init__(self, run_dir: str | Path, function: Any = None, **settings: Any) -> None:
+        runtime.allow_memory_growth()
+        self.directory = directory = RunDirectory(run_dir)
+        description = directory.description()
+        if fixed := settings.keys() - set(RECOVERY_SETTINGS):
+            raise InputError(
+                f"{', '.join(fixed)} cannot change after training; "
+                f"{', '.join(RECOVERY_SETTINGS)} can."
+            )
+        description.config.check_names(settings, description.config.method)
+        if not directory.best_file.exists():
+            raise InputError(f"{run_dir} has no weights yet. Run its train command again.")
+
+        def given(shape: tuple[int, int, int]) -> Operator:
+            return open_operator(OperatorSettings(operator=function, image_shape=shape))
+
+        operator = load_operator(directory.operator_file, None if function is None else given)
+        super().__init__(dataclasses.replace(description.config, **settings), operator)
+        self.class_names = description.class_names
+        self.model = inference_model(self.config, operator, len(self.class_names))
+        self.method, self.recoveries = self.config.method, self.model.recoveries
+        restore(named_variables(self.model.networks()), read_arrays(directory.best_file))
+        self._threshold = directory.result().get("misfit_threshold", math.inf)
+        if math.isinf(self._threshold):
+            logger.warning("%s is unfinished, so measurements are not checked for fit.", run_dir)
+        self._classifier = None
+        if directory.classifier_file.exists():
+            arrays, count = read_arrays(directory.classifier_file), len(self.class_names)
+            self._classifier = LatentClassifier(arrays["latents"], arrays["labels"], count)
+            restore(self._classifier.variables(), arrays)
+            self.classifiers = CLASSIFIERS
+        elif self.model.classifier is not None:
+            self.classifiers = CLASSIFIERS[:1]
+
+    @property
+    def noise_std(self) -> float:
+        return self.model.noise_std * self.operator.entry_rms / self.model.operator.entry_rms
+
+    def reconstructor(self, recovery: str | None = None) -> Reconstructor:
+        return self.model.reconstructor(recovery)
+
+    def verdict(self) -> Verdict:
+        return verdict_of(self.model, self.operator, self._threshold)
+
+    def seen_digests(self) -> np.ndarray:
+        return read_arrays(self.directory.seen_file)["digests"]
+
+    def with_operator(self, operator: Any, **settings: Any) -> Self:
+        other = super().with_operator(operator, **settings)
+        if other.operator.equals(self.model.operator):
+            other.operator = self.model.operator
+        return other
+
+    def classify(
+        self, measurements: Measurements, classifier: str = "network", **reading: Any
+    ) -> np.ndarray:
+        """Probabilities [N, classes]."""
+        stream = self.stream(measurements, **reading)
+        return np.concatenate(list(self.probabilities(stream.results, classifier)))
+
+    def probabilities(self, results: Iterator[Arrays], classifier: str) -> Iterator[np.ndarray]:
+        if not self.classifiers:
+            raise InputError(
+                f"{self.directory.path} has no classifier. Train to the end on labelled data, "
+                "with --classifier."
+            )
+        if classifier not in self.classifiers:
+            raise InputError(
+                f"This run has no --classifier={classifier}; use {' or '.join(self.classifiers)}."
+            )
+        return (self._probabilities(result, classifier).numpy() for result in results)
+
+    def generate(self, latents: np.ndarray) -> np.ndarray:
+        """G(z) for latents [N, k]."""
+        if np.shape(latents)[1:] != (self.config.latent_dim,):
+            raise InputError(f"Latents must be an array of N x {self.config.latent_dim}.")
+        return self.model.generate(tf.constant(latents, tf.float32)).numpy()
+
+    def _probabilities(self, result: dict[str, Any], kind: str = "network") -> tf.Tensor:
+        images, latents = (tf.convert_to_tensor(result[name]) for name in ("images", "latents"))
+        if self._classifier is not None:
+            return self._classifier.probabilities(latents, kind)
+        assert self.model.classifier is not None
+        return tf.nn.softmax(self.model.classifier(images, latents))
+
+    def _add_signatures(self, signatures: Signatures) -> None:
+        if self.model.can_generate:
+            signatures.add_generate(self.model.generate, self.config.latent_dim)
+        if self.classifiers:
+            signatures.add_classify(self._probabilities)
+
+
+def load(run_dir: str | Path, operator: Any = None, **settings: Any) -> TrainedRun:
+    """Opens a trained run. One that was trained under a Python function needs that `operator`."""
+    run = TrainedRun(run_dir, operator, **settings)
+    return run if operator is None else run.with_operator(operator)

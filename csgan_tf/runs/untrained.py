@@ -1,0 +1,92 @@
+"""Recovery with no training: `csgan_tf.reconstruct`, and every command that is given no run."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from csgan_tf import runtime
+from csgan_tf.config import Inputs, OperatorSettings
+from csgan_tf.data.images.sources import DataSpec, open_split
+from csgan_tf.errors import InputError
+from csgan_tf.instrument.instrument import Instrument, Measurements, stored
+from csgan_tf.instrument.operators import (
+    is_built_in,
+    needs_image_shape,
+    open_operator,
+    sized_by_measurements,
+)
+from csgan_tf.recovery.baselines.baseline import Baseline
+from csgan_tf.recovery.baselines.registry import BASELINES
+from csgan_tf.runs.run import Run
+from csgan_tf.sensing.noise import default_noise_std
+from csgan_tf.sensing.operator import Operator
+
+DEFAULT_BASELINE = "tv"
+
+
+class BaselineRun(Run):
+    """A baseline that needs no training, at its default settings."""
+
+    def __init__(self, name: str, operator: Operator, config: Inputs) -> None:
+        usable = [each for each, kind in BASELINES.items() if not kind.needs_training]
+        if name not in usable:
+            raise InputError(f"--baseline={name} cannot run untrained; use {', '.join(usable)}.")
+        super().__init__(config, operator)
+        self.method, self.recoveries = name, (name,)
+
+    @property
+    def noise_std(self) -> float:
+        return default_noise_std(self.operator)
+
+    def reconstructor(self, recovery: str | None = None) -> Baseline:
+        if recovery not in (None, self.method):
+            raise InputError(f"--recovery={recovery} needs a trained run; leave it out.")
+        return BASELINES[self.method](self.operator)
+
+
+def open_untrained(
+    settings: OperatorSettings,
+    baseline: str | None = None,
+    blocks: bool = False,
+    measurements: Measurements | None = None,
+) -> Run:
+    """`measurements` may fill in sizes that the settings leave open."""
+    runtime.allow_memory_growth()
+    if measurements is not None and is_built_in(settings.operator):
+        settings = sized_by_measurements(settings, stored(measurements).shape)
+    operator = open_operator(settings)
+    config = Inputs(image_shape=operator.image_shape, blocks=blocks)
+    return BaselineRun(baseline or DEFAULT_BASELINE, operator, config)
+
+
+def sized_by_images(settings: OperatorSettings, data: str, pixel_range: str) -> OperatorSettings:
+    """With the shape of these images, where nothing else gives one."""
+    if not needs_image_shape(settings):
+        return settings
+    images = open_split(DataSpec(data, pixel_range=pixel_range), "all")
+    return dataclasses.replace(settings, image_shape=images.image_shape)
+
+
+def reconstruct(
+    y: Measurements,
+    operator: Any,
+    image_shape: tuple[int, ...] | None = None,
+    *,
+    baseline: str | None = None,
+    blocks: bool = False,
+    operator_seed: int = 0,
+    **flags: Any,
+) -> np.ndarray:
+    """Images [N, H, W, C] in [0, 1], with no run. `flags` are those of `csgan-reconstruct`.
+
+    `operator` is a name, a file, an array, a SciPy sparse matrix, an `Operator`, or a linear
+    TensorFlow function from [B, H, W, C] to [B, m].
+    """
+    fields = {field.name for field in dataclasses.fields(Instrument)}
+    reading = {name: flags.pop(name) for name in fields & flags.keys()}
+    if unknown := flags.keys() - set(OperatorSettings.names()):
+        raise InputError(f"reconstruct has no setting {min(unknown)}; see docs/python.md.")
+    given = {"operator": operator, "image_shape": image_shape, "seed": operator_seed} | flags
+    blocks = blocks or reading.get("block_positions") is not None
+    return open_untrained(OperatorSettings(**given), baseline, blocks, y).reconstruct(y, **reading)

@@ -1,0 +1,148 @@
+"""The settings that only the data can decide, and what cannot be trained at all."""
+
+import dataclasses
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from csgan_tf import runtime
+from csgan_tf.config import (
+    FILE_SETTINGS,
+    Config,
+    GanConfig,
+    LatentConfig,
+    UnrolledConfig,
+    VaeConfig,
+    number_or_text,
+)
+from csgan_tf.data.arrays.files import split_spec
+from csgan_tf.data.arrays.measurements import Rows
+from csgan_tf.data.images.sources import ImageSet
+from csgan_tf.errors import InputError
+from csgan_tf.instrument.operators import is_built_in
+from csgan_tf.models.augmentation import usual_shift
+from csgan_tf.models.registry import MODELS
+from csgan_tf.models.vae import suits_bernoulli
+from csgan_tf.sensing.operator import Operator
+from csgan_tf.workflows.published import identify
+from csgan_tf.workflows.sampling import sample_images
+
+# Past this many passes over the images, they are shifted at random to hold off overfitting.
+_EPOCHS_WITHOUT_SHIFTS = 12
+# On a CPU, narrower correctors lose to casts what they gain from bfloat16 products.
+_WIDE_LAYER = 48
+# Digits, clothes and scans have half or more of their pixels at black; photographs a few percent.
+_CERTAIN_SHARE, _NEARLY_BLACK = 0.25, 0.02
+_SURVEYED_IMAGES = 500
+# The encoder has 256 weights for each entry of y, which at this size take about 8 GB to train.
+_MAX_TRAINED_VALUES = 2**20
+
+
+def facts(config: Config, images: ImageSet | None) -> dict[str, Any]:
+    """What the data says about the settings on which the presets depend."""
+    if isinstance(config, UnrolledConfig) and config.refinement == "auto":
+        is_sparse = images is None or _has_certain_pixels(images, config)
+        return {"refinement": "variances" if is_sparse else "covariance"}
+    if isinstance(config, GanConfig) and (config.preset, config.paper_data) == ("paper", "auto"):
+        return {"paper_data": (identify(config.data) if config.data else None) or "mnist"}
+    return {}
+
+
+def resolved(
+    config: Config, operator: Operator, images: ImageSet | None, rows: Rows | None
+) -> Config:
+    """With nothing left to `auto`."""
+    choices = runtime.device_choices(
+        isinstance(config, UnrolledConfig) and config.width >= _WIDE_LAYER
+    )
+    choices |= {} if operator.compiles else {"xla": "off"}
+    values: dict[str, Any] = {
+        name: value for name, value in choices.items() if getattr(config, name) == "auto"
+    }
+    values["num_measurements"] = operator.num_samples
+    values["validate_every"] = config.validate_every or max(1, -(-config.steps // 10))
+    if isinstance(config, LatentConfig):
+        labelled = images is not None and images.labels is not None and not config.blocks
+        values["classifier"] = config.classifier and labelled
+    if isinstance(config, UnrolledConfig):
+        values["refinement"] = config.refinement_under(operator.rank, operator.image_shape)
+        if config.max_shift is None:
+            values["max_shift"] = _needed_shift(config, operator, images, rows)
+    if isinstance(config, VaeConfig) and config.decoder == "auto":
+        is_binary = images is None or suits_bernoulli(
+            sample_images(images, config, _SURVEYED_IMAGES)
+        )
+        values["decoder"] = "bernoulli" if is_binary else "gaussian"
+    # Absolute, so that `evaluate` finds the data from any working directory.
+    for name in FILE_SETTINGS:
+        spec = getattr(config, name)
+        is_named = spec in (None, "sample") or (name == "operator" and is_built_in(spec))
+        if not is_named and split_spec(spec)[0].exists():
+            values[name] = str(Path(spec).absolute())
+    return dataclasses.replace(config, **values)
+
+
+def check_size(image_shape: tuple[int, int, int]) -> None:
+    if math.prod(image_shape) > _MAX_TRAINED_VALUES:
+        raise InputError(
+            f"Images of {image_shape} are past the {_MAX_TRAINED_VALUES:,} values that can be "
+            "trained on whole. Resize with --image_shape, add --blocks, or use no run."
+        )
+
+
+def check_sources(config: Config) -> None:
+    if config.data is None and config.measurements is None:
+        raise InputError(
+            "There is nothing to train on. Give --data (try sample) or --measurements."
+        )
+    if config.num_clean is not None and (config.measurements or config.data is None):
+        raise InputError(
+            "--num_clean measures --data itself. Give it --data and no --measurements."
+        )
+    if config.measurements is None and (config.gain != 1 or number_or_text(config.offset)):
+        raise InputError("--gain and --offset describe --measurements. Give them to reconstruct.")
+    if config.blocks and config.learns_from_measurements:
+        raise InputError("--blocks trains on clean pictures. Drop --measurements and --num_clean.")
+    if config.measurements and not MODELS[config.method].learns_from_measurements:
+        raise InputError(
+            f"--method={config.method} cannot learn from --measurements; use unrolled or csgan."
+        )
+
+
+def check_learnable(
+    config: Config,
+    operator: Operator,
+    images: ImageSet | None,
+    rows: Rows | None,
+    validation_images: ImageSet | None,
+) -> None:
+    if images is None and rows is None:
+        raise InputError(f"--method={config.method} needs clean images. Raise --num_clean.")
+    if images is None and config.method == "unrolled" and not operator.shifts_reveal_null_space:
+        raise InputError(
+            f"--operator={config.operator} misses the same frequencies of an image however that is "
+            "shifted, so measurements alone cannot reveal them. Add some clean images with --data."
+        )
+    if getattr(config, "contrastive_weight", 0) and (images is None or images.labels is None):
+        raise InputError("--contrastive_weight needs labels. Give --data with class sub-folders.")
+    if validation_images is None and operator.num_measurements < 2:
+        raise InputError("One measurement leaves none to withhold. Give --validation_data.")
+
+
+def _has_certain_pixels(images: ImageSet, config: Config) -> bool:
+    sample = sample_images(images, config, _SURVEYED_IMAGES)
+    return bool(np.mean(np.minimum(sample, 1 - sample) < _NEARLY_BLACK) > _CERTAIN_SHARE)
+
+
+def _needed_shift(
+    config: UnrolledConfig, operator: Operator, images: ImageSet | None, rows: Rows | None
+) -> int:
+    if config.blocks:  # Patches are cut at random places already.
+        return 0
+    epochs = config.steps * config.batch_size / len(images) if images else 0
+    if rows is not None or epochs > _EPOCHS_WITHOUT_SHIFTS:
+        return usual_shift(operator.image_shape)
+    # A covariance has more entries than any set has images, and shifted copies help to fit it.
+    return int(config.refinement == "covariance")
