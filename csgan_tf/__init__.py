@@ -13,7 +13,7 @@ Names are imported on first use, so that `--help` does not wait for TensorFlow.
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Config",
     "InputError",

@@ -41,11 +41,13 @@ class Reconstructor:
 
     Attributes:
         floor_level: the noise level of a row whose noise is not told.
+        judges_noise: whether it finds the noise of such a row by itself.
         searches: whether it runs a long search, which amplifies rounding.
         tile_values: how many pixel values it works on best at once. Most gain by the cache.
     """
 
     floor_level: float
+    judges_noise: bool = False
     searches: bool = False
     tile_values: int = 2**16
 

@@ -30,7 +30,8 @@ class UnrolledNetwork(keras.layers.Layer):
         super().__init__(dtype="float32")
         self.config, self.operator = config, operator
         shape, rank = operator.image_shape, operator.rank
-        step = DATA_STEPS[config.refinement_under(rank, shape)][0]
+        self._refinement = config.refinement_under(rank, shape)
+        step, _ = DATA_STEPS[self._refinement]
         inputs, outputs = step.maps
         self.linear = fullest_estimate(operator)
         self.encoder = Encoder(rank, config.latent_dim)
@@ -55,9 +56,7 @@ class UnrolledNetwork(keras.layers.Layer):
     ) -> Result:
         """One image for each row of y. Only the correctors see whole pictures."""
         pictures, observation = observation.operator, observation.by_block()
-        own, elsewhere = DATA_STEPS[
-            self.config.refinement_under(self.operator.rank, self.operator.image_shape)
-        ]
+        own, elsewhere = DATA_STEPS[self._refinement]
         kind = own if observation.operator is self.operator else elsewhere
         step = kind(self, observation, training)
 
@@ -109,6 +108,8 @@ class UnrolledNetwork(keras.layers.Layer):
 
 
 class UnrolledRecovery(Reconstructor):
+    judges_noise = True
+
     def __init__(self, network: UnrolledNetwork, floor_level: float, refined: bool) -> None:
         self._network, self.floor_level, self._refined = network, floor_level, refined
 

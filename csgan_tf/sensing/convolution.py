@@ -18,6 +18,8 @@ from csgan_tf.sensing.whitening import RANK_CUTOFF
 _TAIL = 1e-4
 # A seam this many times as rough as the roughest line elsewhere was not blurred.
 _SEAM_RATIO = 1.5
+# Frequencies weakened to this share hold only noise, and this many of them measure it to a tenth.
+_STOPPED_GAIN, _LEAST_STOPPED = 0.02, 50
 
 
 class ConvolutionOperator(Operator):
@@ -41,6 +43,7 @@ class ConvolutionOperator(Operator):
         self._passed = np.flatnonzero(np.moveaxis(passes, 0, -1))
         self.gains = np.moveaxis(np.abs(transfer), 0, -1).ravel()[self._passed]
 
+        self._stopped = np.abs(transfer) < _STOPPED_GAIN * np.abs(transfer).max()
         self._transfer = tf.constant(transfer, tf.complex64)
         # The real part of (1 + i) z is Re z − Im z, which makes a DFT a Hartley transform.
         inverse = np.divide(
@@ -71,6 +74,17 @@ class ConvolutionOperator(Operator):
         if self.rank < self.num_measurements:
             w = tf.gather(tf.pad(w, [[0, 0], [0, 1]]), self._slots, axis=1)
         return fft.to_images(fft.hartley(self._planes(w), axes=2))
+
+    def noise_shown(self, y: tf.Tensor) -> tf.Tensor | None:
+        if (count := np.count_nonzero(self._stopped)) < _LEAST_STOPPED:
+            return None
+        # Without the window, a seam at the edges would spread over every frequency.
+        window = np.outer(*(np.hanning(side + 2)[1:-1] for side in self.image_shape[:2]))
+        weights = tf.constant(window / np.linalg.norm(window) / self.noise_unit, tf.float32)
+        spectra = tf.signal.fft2d(fft.as_complex(self._planes(y) * weights))
+        # The mean logarithm of a Gaussian coefficient's power lies Euler's constant too low.
+        logs = tf.where(self._stopped, tf.math.log(tf.abs(spectra) + 1e-20), 0.0)
+        return self.noise_unit * tf.exp(tf.reduce_sum(logs, [1, 2, 3]) / count + np.euler_gamma / 2)
 
     def frequencies(self) -> np.ndarray:
         return self._passed

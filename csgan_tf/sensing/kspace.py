@@ -147,9 +147,8 @@ class PhasedOperator(Operator):
         planes = tf.signal.ifft2d(self._sampler.spread(y * self._scale))
         return fft.to_images(tf.math.real(planes * tf.math.conj(self._phase)))
 
-    def cached(self, key: object, compute: object) -> object:
+    def cached(self, key: object, compute: object) -> None:
         """The phase is a tensor of the graph, so nothing can be worked out ahead of it."""
-        return tf.constant(self.noise_profile) if key == "profile" else None
 
     def _balanced(self) -> Balance:
         return self._sampler.balance

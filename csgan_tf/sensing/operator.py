@@ -138,7 +138,7 @@ class Operator(abc.ABC):
 
     def noise_variance(self, level: tf.Tensor) -> tf.Tensor:
         """The variance of each whitened entry, [B, rank], at levels [B, 1]."""
-        return level * self.cached("profile", lambda: tf.constant(self.noise_profile))
+        return level * self._profile
 
     @functools.cached_property
     def entry_rms(self) -> float:
@@ -188,6 +188,10 @@ class Operator(abc.ABC):
                 "XLA has no sparse products, which this operator uses. Leave out --xla."
             )
 
+    def noise_shown(self, y: tf.Tensor) -> tf.Tensor | None:
+        """The noise of each row, [B], where part of y can hold nothing else."""
+        return None
+
     def frequencies(self) -> np.ndarray | None:
         """Where each whitened entry is one Fourier coefficient: its flat index into [H, W, C]."""
         return None
@@ -229,6 +233,11 @@ class Operator(abc.ABC):
     def by_picture(self, values: tf.Tensor) -> tf.Tensor:
         """One value for each row of y, with the picture on the first axis."""
         return values
+
+    @functools.cached_property
+    def _profile(self) -> tf.Tensor:
+        with tf.init_scope():  # Every graph then shares one copy.
+            return tf.constant(self.noise_profile)
 
     @functools.cached_property
     def _balance(self) -> balancing.Balance:

@@ -82,7 +82,11 @@ class Graph:
         }
 
     def _explained(self, y: tf.Tensor, noise_std: tf.Tensor | float) -> Tensors:
-        """Under the operator that really measured this tile."""
+        """Under the operator that really measured this tile, and at the noise that it shows."""
+        shown = None if self.reconstructor.judges_noise else self.operator.noise_shown(y)
+        if shown is not None:
+            floor = self.operator.noise_unit * self.reconstructor.floor_level**0.5
+            noise_std = tf.where(noise_std < 0, tf.maximum(shown, floor), noise_std)
         departure = self.operator.departure
         if departure is None:
             return self._recover(self.operator, y, noise_std)

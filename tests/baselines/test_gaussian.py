@@ -6,9 +6,11 @@ import scipy.special
 import scipy.stats
 
 from csgan_tf.errors import InputError
-from csgan_tf.recovery.baselines.gaussian import Linear, Mixture
+from csgan_tf.recovery.baselines.gaussian import Inverse, Linear, Mixture, StationaryPrior
+from csgan_tf.sensing import stationary
 from csgan_tf.sensing.noise import simulate
 from csgan_tf.sensing.registry import create_operator
+from csgan_tf.sensing.selection import Selection
 
 SHAPE = (3, 4, 2)
 OPERATOR = create_operator("binary01", SHAPE, 10, seed=0)
@@ -69,3 +71,37 @@ def test_mixture_weighs_each_clusters_posterior_by_its_evidence(noise_std):
 def test_reconstructing_before_fitting_says_what_to_do(kind):
     with pytest.raises(InputError, match="training images"):
         kind(OPERATOR).reconstruct(np.zeros((1, 10)), 0.1)
+
+
+def test_the_inverse_is_the_pseudo_inverse_with_or_without_an_svd():
+    y = simulate(OPERATOR, as_images(cluster(0, 3)), 0.0, seed=0)
+    expected = as_images(y @ np.linalg.pinv(A).T).clip(0, 1)
+    for operator in (OPERATOR, Selection(OPERATOR, np.arange(10))):
+        np.testing.assert_allclose(Inverse(operator).reconstruct(y, 0.0), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "margin"),
+    [
+        ("binary01", {}, 64),
+        ("fourier", {"num_measurements": 12}, 0),
+        ("convolution", {"psf": [[1, 2, 1]]}, 0),
+        ("radon", {"num_angles": 3}, 0),
+    ],
+)
+def test_stationary_is_the_posterior_mean_in_closed_form_or_not(name, options, margin, monkeypatch):
+    shape = 5, 6, 3
+    if name == "radon":
+        monkeypatch.setattr(stationary, "_MOST_DIAGONALIZED", 0)
+    operator = create_operator(name, shape, **options)
+    matrix = operator.patterns(0, 1000).reshape(-1, 90).astype(np.float64)
+    units = np.eye(90, dtype=np.float32).reshape(90, *shape)
+    covariance = stationary.Stationary(shape, margin).times(units).numpy().reshape(90, 90)
+    images = np.random.default_rng(0).uniform(0.3, 0.6, (2, *shape))
+    y = simulate(operator, images, 0.05, seed=0)
+    gram = matrix @ covariance @ matrix.T + 0.05**2 * np.eye(len(matrix))
+    expected = (
+        0.45 + np.linalg.solve(gram, (y - 0.45 * matrix.sum(axis=1)).T).T @ matrix @ covariance
+    )
+    found = StationaryPrior(operator).reconstruct(y, 0.05)
+    np.testing.assert_allclose(found.reshape(2, 90), expected, atol=3e-3)

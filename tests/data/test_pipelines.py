@@ -3,14 +3,14 @@ import pytest
 import tensorflow as tf
 from PIL import Image
 
-from csgan_tf.data.arrays.measurements import rows_from_array
+from csgan_tf.data.arrays.measurements import as_rows, in_memory
 from csgan_tf.data.images.sources import DataSpec, open_split
 from csgan_tf.data.pipelines import image_batches, measurement_batches, plain_errors
 from csgan_tf.errors import InputError
 
 
 def numbered_rows(count):
-    return rows_from_array(np.arange(count)[:, None] * np.ones(2), 2, layout="rows")
+    return as_rows(in_memory(np.arange(count)[:, None] * np.ones(2)), 2, layout="rows")
 
 
 def numbers(dataset, steps):

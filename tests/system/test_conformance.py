@@ -143,3 +143,11 @@ def test_the_picture_signature_matches_the_library(case, served):
         assert answer["valid"].shape == (count, rows, columns)
         expected = run.reconstruct(y, check=False)
         np.testing.assert_allclose(answer["images"], expected, rtol=0, atol=1e-4)
+
+
+def test_a_run_stores_no_code_and_knows_its_function_again(case):
+    path = case("function").path
+    with pytest.raises(csgan_tf.InputError, match="Give the function again"):
+        csgan_tf.load(path)
+    with pytest.raises(csgan_tf.InputError, match="not the function"):
+        csgan_tf.load(path, operator=lambda images: 2 * column_sums(images))

@@ -59,13 +59,13 @@ class Scheme(abc.ABC):
 
 def minimize(problem: Problem, scheme: Scheme, iterations: int) -> tf.Tensor:
     """Runs a fixed number of iterations, so that no image depends on the rest of its batch."""
-    state = scheme.start(problem, problem.first_guess())
-    _, state = tf.while_loop(
-        lambda i, _: i < iterations,
-        lambda i, state: (i + 1, scheme.step(problem, state, i / iterations)),
-        (tf.constant(0.0), state),
-    )
-    return state[0]
+    first = scheme.start(problem, problem.first_guess())
+
+    def step(index: tf.Tensor, state: State) -> tuple[tf.Tensor, State]:
+        pairs = zip(scheme.step(problem, state, index / iterations), first, strict=True)
+        return index + 1, tuple(tf.ensure_shape(new, old.shape) for new, old in pairs)
+
+    return tf.while_loop(lambda index, _: index < iterations, step, (tf.constant(0.0), first))[1][0]
 
 
 @dataclasses.dataclass(frozen=True)

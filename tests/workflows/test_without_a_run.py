@@ -1,0 +1,204 @@
+"""A user's own instrument and y, with no training."""
+
+import json
+
+import numpy as np
+import pytest
+import scipy.io
+import tensorflow as tf
+from PIL import Image
+from scipy import ndimage, sparse
+
+import csgan_tf
+from csgan_tf import InputError
+from csgan_tf.instrument.instrument import Instrument
+from csgan_tf.instrument.mosaic import Mosaic
+
+SIDE = 32
+U, V = np.mgrid[-1 : 1 : SIDE * 1j, -1 : 1 : SIDE * 1j]
+PHANTOM = 0.4 * (U**2 + (V / 0.8) ** 2 < 0.7) + 0.5 * (
+    np.maximum(abs(U - 0.2), abs(V + 0.1)) < 0.25
+)
+RADIUS = np.hypot(np.fft.fftfreq(SIDE)[:, None], np.fft.fftfreq(SIDE))
+MASK = np.random.default_rng(0).random((SIDE, SIDE)) < (0.17 / (RADIUS + 1e-9)) ** 1.2
+PSF = np.outer([1, 3, 4, 2, 1], [1, 2, 5, 2, 1]) / 121
+
+
+def psnr(images, truth=PHANTOM):
+    return -10 * np.log10(np.mean((np.squeeze(images) - truth) ** 2))
+
+
+def kspace(phase=0.0, mask=MASK):
+    return np.fft.fft2(PHANTOM * np.exp(1j * phase), norm="ortho") * mask
+
+
+@pytest.fixture
+def reconstructed(command, tmp_path):
+    """Saves each array among the flags as a file, and gives what the command makes of them."""
+
+    def run(**flags):
+        for name, value in flags.items():
+            if isinstance(value, np.ndarray):
+                np.save(tmp_path / name, value)
+                flags[name] = tmp_path / f"{name}.npy"
+        command("reconstruct", output=tmp_path / "x.npy", **flags)
+        images = np.load(tmp_path / "x.npy")
+        (tmp_path / "x.npy").unlink()
+        return images
+
+    return run
+
+
+def test_k_space_comes_back_through_the_command(reconstructed):
+    images = reconstructed(operator="fourier", mask=MASK, measurements=kspace())
+    assert images.shape == (1, SIDE, SIDE, 1) and psnr(images) > 45
+
+
+def test_every_layout_of_k_space_is_read_alike():
+    operator = csgan_tf.create_operator("fourier", (SIDE, SIDE, 1), mask=MASK)
+    pair = np.stack([kspace(), 0.5 * kspace()])
+    expected = Instrument(operator).read(pair[:, MASK]).read([0, 1])
+    whole = kspace(mask=1) + 1e-30
+    for saved in (pair, pair[..., None], np.moveaxis(pair, 0, -1), np.stack([whole, 0.5 * whole])):
+        np.testing.assert_array_equal(Instrument(operator).read(saved).read([0, 1]), expected)
+    with pytest.raises(InputError, match="samples where the mask has none"):
+        Instrument(operator).read(np.fft.fftshift(kspace()))
+
+
+def test_a_smooth_phase_is_taken_out_row_by_row():
+    phases = [0.0, 1 + 1.2 * U - 0.7 * V**2, np.pi, 2 * np.pi * U]
+    rows = np.fft.fftshift([kspace(phase) for phase in phases], axes=(1, 2))
+    images = csgan_tf.reconstruct(rows, "fourier", mask=np.fft.fftshift(MASK))
+    for image, row in zip(images, rows, strict=True):
+        assert psnr(image) > psnr(abs(np.fft.ifft2(row, norm="ortho"))) + 5
+
+
+def test_the_inverse_of_fully_sampled_k_space_is_its_magnitude_however_it_is_centred():
+    rows = np.stack([kspace(mask=1), np.fft.fftshift(kspace(mask=1))])
+    images = csgan_tf.reconstruct(rows, "fourier", mask=np.ones_like(MASK), baseline="inverse")
+    assert min(map(psnr, images)) > 60
+
+
+def test_a_blur_is_undone_whether_or_not_it_wraps_around(reconstructed):
+    scene = 0.6 * PHANTOM + 0.2 * (U + 1)
+    blurred = np.stack(
+        [ndimage.convolve(scene, PSF, mode=mode) for mode in ("wrap", "reflect", "constant")]
+    )
+    images = reconstructed(operator="convolution", psf=PSF, measurements=blurred)
+    inner = np.s_[2:-2, 2:-2]
+    for image, y in zip(images, blurred, strict=True):
+        assert psnr(image[inner], scene[inner]) > psnr(y[inner], scene[inner]) + 8
+
+
+def test_a_blurred_pictures_noise_is_judged_from_the_frequencies_that_it_lacks(command, tmp_path):
+    blurred = ndimage.convolve(0.1 + 0.8 * PHANTOM, PSF, mode="wrap")
+    noisy = blurred + 0.02 * np.random.default_rng(0).normal(size=blurred.shape)
+    Image.fromarray(np.uint8(np.rint(255 * noisy))).save(tmp_path / "blurred.png")
+    Image.fromarray(np.uint8(np.rint(240 * PSF / PSF.max()))).save(tmp_path / "psf.png")
+    files = {"psf": tmp_path / "psf.png", "measurements": tmp_path / "blurred.png"}
+    command("reconstruct", operator="convolution", output=tmp_path / "x.npz", **files)
+    with np.load(tmp_path / "x.npz") as result:
+        assert result["noise_std"] == pytest.approx([0.02], rel=0.2)
+        assert psnr(result["images"], 0.1 + 0.8 * PHANTOM) > psnr(blurred, 0.1 + 0.8 * PHANTOM) + 5
+
+
+def test_a_psf_given_as_the_matrix_is_refused(refusal, tmp_path):
+    np.save(tmp_path / "psf.npy", np.pad(PSF, (5, 6)))
+    np.save(tmp_path / "raw.npy", PHANTOM[::2, ::2])
+    files = {"operator": tmp_path / "psf.npy", "measurements": tmp_path / "raw.npy"}
+    assert "--psf" in refusal("reconstruct", output=tmp_path / "x.npy", **files)
+
+
+@pytest.mark.parametrize(("angles", "detectors"), [(20, 46), (32, 32)])
+def test_a_sinogram_may_lie_either_way_and_sets_its_own_length(angles, detectors):
+    sizes = {"image_shape": (SIDE, SIDE, 1), "num_angles": angles}
+    operator = csgan_tf.create_operator("radon", num_detectors=detectors, **sizes)
+    y = operator.forward(np.float32(PHANTOM[None, ..., None])).numpy()
+    sinogram = y.reshape(angles, detectors)
+    np.testing.assert_array_equal(Instrument(operator).read(sinogram).read([0]), y)
+    assert psnr(csgan_tf.reconstruct(sinogram.T, "radon", **sizes)) > 40
+
+
+def test_a_sparse_matrix_too_large_to_be_dense_is_used_as_it_is(reconstructed, tmp_path):
+    picture, generator = np.kron(PHANTOM, np.ones((4, 4))), np.random.default_rng(0)
+    places = np.repeat(np.arange(4096), 12), generator.integers(128**2, size=4096 * 12)
+    matrix = sparse.csc_array((np.ones(4096 * 12), places), (4096, 128**2))
+    scipy.io.savemat(tmp_path / "A.mat", {"A": matrix})
+    y = matrix @ picture.ravel("F")
+    assert (
+        psnr(reconstructed(operator=tmp_path / "A.mat", pixel_order="F", measurements=y), picture)
+        > 40
+    )
+
+
+def test_each_way_to_give_one_matrix_gives_one_picture(tmp_path):
+    picture = PHANTOM[::2, ::2]
+    matrix = np.float32(np.random.default_rng(0).random((150, 256)) < 0.5)
+
+    def function(x):
+        return tf.reshape(x, [-1, 256]) @ matrix.T
+
+    class Own(csgan_tf.Operator):
+        forward = staticmethod(function)
+
+        def adjoint(self, y):
+            return tf.reshape(y @ matrix, [-1, 16, 16, 1])
+
+    built_in = csgan_tf.create_operator("hadamard", (16, 16, 1), 150)
+    csgan_tf.save_operator(built_in, tmp_path / "saved.npz")
+    y = matrix @ picture.ravel()
+    for operator in (matrix, sparse.csr_matrix(matrix), function, Own("own", (16, 16, 1), 150)):
+        assert psnr(csgan_tf.reconstruct(y, operator, (16, 16)), picture) > 45
+    y = built_in.forward(np.float32(picture[None, ..., None])).numpy()
+    np.testing.assert_array_equal(
+        *(csgan_tf.reconstruct(y, each) for each in (built_in, tmp_path / "saved.npz"))
+    )
+
+
+def test_blocks_are_measured_recovered_scored_and_exported(command, reconstructed, tmp_path):
+    picture = np.uint8(255 * PHANTOM[:30, :27])
+    Image.fromarray(picture).save(tmp_path / "scene.png")
+    camera = {"operator": "gaussian", "image_shape": "8,8", "num_measurements": 30, "blocks": True}
+    command("measure", data=tmp_path / "scene.png", output=tmp_path / "y.npy", **camera)
+    y = np.load(tmp_path / "y.npy")
+    images = reconstructed(measurements=y, picture_shape="30,27", **camera)
+    assert psnr(images, picture / 255) > 35
+    relative = reconstructed(measurements=1e3 * y, picture_shape="30,27", gain="auto", **camera)
+    assert np.corrcoef(relative.ravel(), images.ravel())[0, 1] > 0.99 and 0.7 < relative.max() < 1
+
+    command(
+        "evaluate",
+        data=tmp_path / "scene.png",
+        output=tmp_path / "scores",
+        baselines="inverse,stationary",
+        **camera,
+    )
+    scores = json.loads((tmp_path / "scores/metrics.json").read_text())["reconstruction"]
+    assert scores["tv"]["psnr"] == pytest.approx(psnr(images, picture / 255), abs=0.01)
+    assert scores["tv"]["psnr"] > scores["stationary"]["psnr"] > scores["inverse"]["psnr"]
+
+    command("export", export_dir=tmp_path / "export", **camera)
+    model = tf.saved_model.load(str(tmp_path / "export"))
+    served = model.signatures["picture"](tf.constant(y))["images"]
+    np.testing.assert_allclose(served[:, :30, :27], images, atol=1e-4)
+
+
+def test_an_export_takes_the_phase_out_too(command, tmp_path):
+    np.save(tmp_path / "mask.npy", MASK)
+    command(
+        "export", operator="fourier", mask=tmp_path / "mask.npy", export_dir=tmp_path / "export"
+    )
+    samples = kspace(1 + U)[MASK]
+    y = tf.constant([np.r_[samples.real, samples.imag]], tf.float32)
+    model = tf.saved_model.load(str(tmp_path / "export"))
+    expected = csgan_tf.reconstruct(samples, "fourier", mask=MASK)
+    np.testing.assert_allclose(
+        model.signatures["serving_default"](y)["images"], expected, atol=1e-4
+    )
+
+
+def test_the_largest_picture_fits_in_blocks_that_overhang_it():
+    instrument = Instrument(csgan_tf.create_operator("gaussian", (33, 33, 1), 2))
+    assert Mosaic(instrument.read(np.ones((63, 63, 2))), (33, 33, 1)).count == 1
+    with pytest.raises(InputError, match="past the limit"):
+        Mosaic(instrument.read(np.ones((64, 64, 2))), (33, 33, 1))
