@@ -31,8 +31,8 @@ def test_one_more_row_of_pixels_changes_no_setting_by_much(method):
             dataclasses.asdict(Config.create(method=method, image_shape=(side, 64)))
             for side in (height, height + 1)
         )
-        for name in before.keys() - {"image_shape"}:
-            assert after[name] == pytest.approx(before[name], rel=0.2), name
+        for name in (name for name in before if after[name] != before[name]):
+            assert name == "image_shape" or abs(after[name] - before[name]) <= 0.2 * before[name]
 
 
 @pytest.mark.parametrize(("black", "refinement"), [(0.6, "variances"), (0.0, "covariance")])

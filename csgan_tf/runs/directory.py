@@ -36,7 +36,8 @@ class Description:
         on another machine or by a version with other defaults.
         """
         settings = dataclasses.asdict(self.config)
-        return {name: settings[name] for name in settings.keys() - {*Inputs.names(), *self.given}}
+        fixed = {*Inputs.names(), *self.given} - {"precision", "xla"}
+        return {name: value for name, value in settings.items() if name not in fixed}
 
     def differences(self, other: "Description") -> list[str]:
         """Each way in which `other` departs from this, as a user would say it."""

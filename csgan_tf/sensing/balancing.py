@@ -67,5 +67,5 @@ def without_even_glow(forward: Map, adjoint: Map, image_shape: Sequence[int]) ->
 
 
 def probes(*shape: int) -> tf.Tensor:
-    """White noise that is the same on every call."""
-    return tf.constant(np.random.default_rng(0).standard_normal(shape, np.float32))
+    """White noise that is the same on every call, and independent for each shape."""
+    return tf.constant(np.random.default_rng(shape).standard_normal(shape, np.float32))

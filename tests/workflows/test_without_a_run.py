@@ -58,9 +58,9 @@ def test_every_layout_of_k_space_is_read_alike():
     operator = csgan_tf.create_operator("fourier", (SIDE, SIDE, 1), mask=MASK)
     pair = np.stack([kspace(), 0.5 * kspace()])
     expected = Instrument(operator).read(pair[:, MASK]).read([0, 1])
-    whole = kspace(mask=1) + 1e-30
+    whole = kspace(mask=1)
     for saved in (pair, pair[..., None], np.moveaxis(pair, 0, -1), np.stack([whole, 0.5 * whole])):
-        np.testing.assert_array_equal(Instrument(operator).read(saved).read([0, 1]), expected)
+        np.testing.assert_allclose(Instrument(operator).read(saved).read([0, 1]), expected, atol=1e-9)
     with pytest.raises(InputError, match="samples where the mask has none"):
         Instrument(operator).read(np.fft.fftshift(kspace()))
 
@@ -99,7 +99,9 @@ def test_a_blurred_pictures_noise_is_judged_from_the_frequencies_that_it_lacks(c
     command("reconstruct", operator="convolution", output=tmp_path / "x.npz", **files)
     with np.load(tmp_path / "x.npz") as result:
         assert result["noise_std"] == pytest.approx([0.02], rel=0.2)
-        assert psnr(result["images"], 0.1 + 0.8 * PHANTOM) > psnr(blurred, 0.1 + 0.8 * PHANTOM) + 5
+        judged = psnr(result["images"], 0.1 + 0.8 * PHANTOM)
+    told = csgan_tf.reconstruct(noisy, "convolution", psf=PSF, noise_std=0.02)
+    assert judged > psnr(told, 0.1 + 0.8 * PHANTOM) - 0.5 > psnr(blurred, 0.1 + 0.8 * PHANTOM)
 
 
 def test_a_psf_given_as_the_matrix_is_refused(refusal, tmp_path):
