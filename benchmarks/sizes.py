@@ -32,9 +32,8 @@ def picture(shared: str, side: int, channels: int) -> np.ndarray:
     with zipfile.ZipFile(Path(shared, "data/photos/kodak.zip")) as archive:
         names = sorted(name for name in archive.namelist() if name.endswith(".png"))
         opened = [Image.open(io.BytesIO(archive.read(name))) for name in names[: count**2]]
-    tiles = [
-        np.atleast_3d(each.convert("RGB" if channels == 3 else "L"))[:512, :512] for each in opened
-    ]
+    mode = "RGB" if channels == 3 else "L"
+    tiles = [np.atleast_3d(np.asarray(each.convert(mode)))[:512, :512] for each in opened]
     rows = [np.hstack(tiles[row * count : (row + 1) * count]) for row in range(count)]
     return np.vstack(rows)[None, :side, :side].astype(np.float32) / 255
 
@@ -71,7 +70,9 @@ def cost(name: str, shared: str, side: int, channels: int, baseline: str) -> str
     from csgan_tf.runs.untrained import open_untrained
 
     truth = picture(shared, side, channels)
-    given = {"image_shape": truth.shape[1:]} | described(name, shared, truth.shape[1:])
+    given: dict[str, Any] = {"image_shape": truth.shape[1:]} | described(
+        name, shared, truth.shape[1:]
+    )
     settings = OperatorSettings(**{key: each for key, each in given.items() if key != "blocks"})
     y = open_untrained(settings, blocks="blocks" in given).measure(truth)
     start = time.perf_counter()

@@ -3,5 +3,5 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-[ -x .venv/bin/python ] || python3 -m venv .venv
+[ -x .venv/bin/python ] || "python$(<.python-version)" -m venv .venv
 .venv/bin/python -m pip install --quiet --editable ".${1:+[$1]}"

@@ -9,6 +9,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import csgan_tf
 from csgan_tf import runtime
+from csgan_tf.config import CONFIGS
 from csgan_tf.data.images.sources import DataSpec, open_split
 
 TOLERANCE = 1e-4
@@ -18,7 +19,8 @@ def largest_difference(program: Path, folder: Path, method: str) -> float:
     from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
     sizes = {"steps": 4, "stages": 1, "width": 4, "inner_steps": 1, "search_steps": 5}
-    csgan_tf.train(folder / "run", data="sample", method=method, validate_every=4, **sizes)
+    own = CONFIGS[method].own(sizes)
+    csgan_tf.train(folder / "run", data="sample", method=method, validate_every=4, **own)
     run = csgan_tf.load(folder / "run")
     y = run.measure(open_split(DataSpec("sample"), "test").read(np.arange(7)))
     export = run.export(folder / "export")

@@ -19,7 +19,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import csgan_tf
 from csgan_tf import runtime
-from csgan_tf.config import METHODS
+from csgan_tf.config import CONFIGS, METHODS
 from csgan_tf.data.images.sources import DataSpec, open_split
 
 # Short, because training and latent searches both amplify differences in rounding.
@@ -41,7 +41,8 @@ def differences(method: str, folder: Path, device: str) -> Iterator[tuple[str, f
     import tensorflow as tf
 
     def validation_error(name: str, **settings: Any) -> float:
-        result = csgan_tf.train(folder / name, method=method, **SETTINGS, **settings)
+        own = CONFIGS[method].own(SETTINGS | settings)
+        result = csgan_tf.train(folder / name, method=method, **own)
         return result["validation_error"]
 
     with tf.device("CPU"):

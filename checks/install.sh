@@ -4,7 +4,7 @@
 #
 #   checks/install.sh [wheel] [git]
 #
-# $PYTHON (default: python3) makes the environments. Each downloads TensorFlow.
+# $PYTHON (default: python3.14) makes the environments. Each downloads TensorFlow.
 set -euo pipefail
 
 checkout=$(cd "$(dirname "$0")/.." && pwd)
@@ -16,7 +16,7 @@ unset PYTHONPATH
 for route in "$@"; do
   mkdir "$work/$route"
   cd "$work/$route"
-  "${PYTHON:-python3}" -m venv env
+  "${PYTHON:-python3.14}" -m venv env
   case $route in
     wheel)
       # From a clone, so that no stray or uncommitted file hides a missing one.

@@ -44,7 +44,7 @@ def intact(path: str | Path) -> Iterator[None]:
     """Reports any failure to make sense of the file as damage."""
     try:
         yield
-    except (InputError, PermissionError, MemoryError):
+    except InputError, PermissionError, MemoryError:
         raise
     except Exception:  # Damaged headers make zipfile and NumPy raise errors of a dozen kinds.
         raise InputError(f"{path} is missing or damaged. Restore it from a copy.") from None

@@ -83,7 +83,7 @@ def add_run(command: Command, required: bool = False) -> None:
         )
 
 
-def open_run(command: Command) -> "Run":
+def open_run(command: Command) -> Run:
     """The trained run, or a baseline under its operator or under the one that the flags name."""
     values = command.flags
     if values.run_dir is None:
@@ -96,7 +96,7 @@ def open_run(command: Command) -> "Run":
     return BaselineRun(values.baseline, run.operator, run.config)
 
 
-def open_trained(command: Command) -> "TrainedRun":
+def open_trained(command: Command) -> TrainedRun:
     """Imports TensorFlow, but only once the run is known to exist."""
     from csgan_tf.runs.directory import RunDirectory
 
@@ -114,7 +114,7 @@ def open_trained(command: Command) -> "TrainedRun":
     return run if values.num_measurements is None else run.with_first_rows(values.num_measurements)
 
 
-def _open_untrained(command: Command) -> "Run":
+def _open_untrained(command: Command) -> Run:
     values = command.flags.flag_values_dict()
     if values["operator"] is None:
         raise InputError("There is no operator. Give --run_dir or --operator.")

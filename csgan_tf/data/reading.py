@@ -19,7 +19,7 @@ def reading(what: object, fix: str = "Check that it is whole, or save it again."
     """Names `what` when a library cannot read it. Decoders raise errors of every type."""
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:
         cause = " ".join(str(error).split())[:160].rstrip(".") or type(error).__name__

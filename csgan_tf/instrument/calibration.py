@@ -86,14 +86,14 @@ class Calibration:
     def checked(self, results: Iterable[Arrays]) -> Iterator[Arrays]:
         """Passes results on, and stops when most of the lit rows so far are not explained."""
         lit = self._rms >= max(self._verdict.typical, bright_level(self._rms)) / 2
-        needed = min(_VERDICT_ROWS, lit.sum())
+        needed = min(_VERDICT_ROWS, int(lit.sum()))
         position = seen = failed = doubtful = 0
         for result in results:
             valid = result["valid"].ravel()
             here = lit[position : position + len(valid)]
             position += len(valid)
             seen, failed = seen + here.sum(), failed + (here & ~valid).sum()
-            doubtful += np.sum(~valid)
+            doubtful += int(np.sum(~valid))
             if seen >= needed and failed > seen / 2:
                 raise InputError(
                     f"The run cannot explain {self.file.label}: it probably comes from "

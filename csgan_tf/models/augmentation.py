@@ -16,7 +16,7 @@ class Shifts(NamedTuple):
     @classmethod
     def of(
         cls, max_shift: int | None, shape: tuple[int, int, int], from_measurements: bool
-    ) -> "Shifts":
+    ) -> Shifts:
         """Shifts reveal A's null space, but they also hide how clean images are aligned."""
         if from_measurements:
             return cls(usual_shift(shape) if max_shift is None else max_shift, 1.0)

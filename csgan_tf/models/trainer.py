@@ -99,7 +99,9 @@ class Trainer(keras.Model):
 
     def with_xla(self, function: Callable) -> Callable:
         """`function` under XLA where the run uses it. Draw random numbers outside it."""
-        return tf.function(function, jit_compile=True) if self.config.xla == "on" else function
+        if self.config.xla != "on":
+            return function
+        return tf.function(function, jit_compile=True, autograph=False)
 
     def minimize(
         self, name: str, loss: tf.Tensor, tape: tf.GradientTape, variables: list[keras.Variable]

@@ -59,7 +59,7 @@ def _positions(inputs: int, outputs: int) -> np.ndarray:
 
 
 def _as_matmul(kernel: tf.Tensor, bias: tf.Tensor, before: Size, after: Size) -> Layer:
-    rows, columns = map(_positions, before, after)
+    rows, columns = map(_positions, before, after, strict=False)
     inputs = math.prod(before) * kernel.shape[3]
     matrix = tf.reshape(_taps(kernel, rows, columns), [inputs, -1])
     biases = tf.tile(bias, [math.prod(after)])

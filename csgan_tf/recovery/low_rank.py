@@ -54,7 +54,7 @@ class Isotropic(Covariance):
         noise = tf.cast(operator.noise_variance(noise_level[:1]), tf.float64)
         self._precisions = 1 / (self._variance + noise)
 
-    def closed_form(self, operator: Operator) -> "Isotropic":
+    def closed_form(self, operator: Operator) -> Isotropic:
         return self
 
     def solve(self, noise_level: tf.Tensor, residual: tf.Tensor) -> Solution:

@@ -24,7 +24,7 @@ class Observation:
     @classmethod
     def of(
         cls, operator: Operator, y: tf.Tensor, noise_std: float | tf.Tensor, floor_level: float
-    ) -> "Observation":
+    ) -> Observation:
         """`noise_std` is a scalar or [B], in the units of y, and negative where it is not known."""
         noise_std = tf.reshape(tf.cast(noise_std, tf.float32), [-1, 1]) + tf.zeros_like(y[:, :1])
         known = noise_std >= 0
@@ -39,14 +39,14 @@ class Observation:
     def residual(self, images: tf.Tensor) -> tf.Tensor:
         return self.white - self.operator.project(images)
 
-    def at_level(self, noise_level: tf.Tensor) -> "Observation":
+    def at_level(self, noise_level: tf.Tensor) -> Observation:
         return dataclasses.replace(self, noise_level=noise_level)
 
-    def by_block(self) -> "Observation":
+    def by_block(self) -> Observation:
         """The same rows, each as the measurement of an image of its own."""
         return dataclasses.replace(self, operator=self.operator.block)
 
-    def simulated(self, operator: Operator, images: tf.Tensor) -> "Observation":
+    def simulated(self, operator: Operator, images: tf.Tensor) -> Observation:
         """What another operator would have seen of these images, said to be just as noisy."""
         y, white = operator.forward(images), operator.project(images)
         return dataclasses.replace(self, operator=operator, y=y, white=white)

@@ -28,7 +28,7 @@ class Result(NamedTuple):
     noise_std: tf.Tensor | None = None
     residual: tf.Tensor | None = None
 
-    def joined(self, operator: Operator) -> "Result":
+    def joined(self, operator: Operator) -> Result:
         """With its blocks put together as the operator's pictures."""
         pictures = {name: getattr(self, name) for name in ("images", "std", "generated")}
         return self._replace(

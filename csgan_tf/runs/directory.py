@@ -39,7 +39,7 @@ class Description:
         fixed = {*Inputs.names(), *self.given} - {"precision", "xla"}
         return {name: value for name, value in settings.items() if name not in fixed}
 
-    def differences(self, other: "Description") -> list[str]:
+    def differences(self, other: Description) -> list[str]:
         """Each way in which `other` departs from this, as a user would say it."""
         ours, theirs = (dataclasses.asdict(each.config) for each in (self, other))
         changed = [

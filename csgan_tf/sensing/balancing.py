@@ -27,7 +27,7 @@ class Balance:
     def transposed(self, w: tf.Tensor) -> tf.Tensor:
         return self.turn(w * self._scales)
 
-    def normalized(self, forward: Map, adjoint: Map) -> "Balance":
+    def normalized(self, forward: Map, adjoint: Map) -> Balance:
         """The same, with all gains scaled so that G⁻¹ U A has a norm just under 1."""
         w, norm = probes(1, len(self.gains)), 0.0
         for _ in range(_POWER_STEPS):

@@ -1,7 +1,6 @@
 """Sensing a picture block by block."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 import tensorflow as tf
@@ -9,7 +8,7 @@ import tensorflow as tf
 from csgan_tf.sensing.operator import Operator
 from csgan_tf.sensing.solving import Covariance, Solution
 
-Size: TypeAlias = int | tf.Tensor
+type Size = int | tf.Tensor
 
 
 class BlockOperator(Operator):

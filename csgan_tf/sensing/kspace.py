@@ -79,7 +79,7 @@ class KSpaceOperator(fourier.FourierOperator):
         return tf.where(is_clear, tf.argmax(strengths, output_type=tf.int32), 0)
 
     @functools.cached_property
-    def _sampler(self) -> "_Sampler":
+    def _sampler(self) -> _Sampler:
         with tf.init_scope():
             return _Sampler(self.image_shape, self._frequencies)
 

@@ -28,7 +28,7 @@ class Departure(NamedTuple):
     """
 
     shows_in: Callable[[tf.Tensor], tf.Tensor]
-    explain: Callable[[tf.Tensor], tuple["Operator", tf.Tensor]]
+    explain: Callable[[tf.Tensor], tuple[Operator, tf.Tensor]]
 
 
 class Operator(abc.ABC):
@@ -52,7 +52,7 @@ class Operator(abc.ABC):
     """
 
     # Subclasses by name, so that a saved operator can be rebuilt without running stored code.
-    classes: ClassVar[dict[str, type["Operator"]]] = {}
+    classes: ClassVar[dict[str, type[Operator]]] = {}
 
     is_complex: bool = False
     orthonormal: bool = False
@@ -162,7 +162,7 @@ class Operator(abc.ABC):
         own = self.response()
         return own.shape == response.shape and abs(own - response).max() <= 2e-5 * abs(own).max()
 
-    def equals(self, other: "Operator") -> bool:
+    def equals(self, other: Operator) -> bool:
         alike = (self.image_shape, self.is_complex) == (other.image_shape, other.is_complex)
         return self is other or (alike and self.responds_with(other.response()))
 
@@ -203,7 +203,7 @@ class Operator(abc.ABC):
     def rows(self, indices: np.ndarray) -> np.ndarray:
         return np.asarray(self.adjoint(tf.one_hot(indices, self.num_measurements)))
 
-    def keeping(self, indices: np.ndarray) -> "Operator | None":
+    def keeping(self, indices: np.ndarray) -> Operator | None:
         """The real operator of only these rows, if it has this one's form. See `select_rows`."""
         return None
 
@@ -218,7 +218,7 @@ class Operator(abc.ABC):
     # Every operator is a grid of blocks, and most are a grid of one: see `BlockOperator`.
 
     @property
-    def block(self) -> "Operator":
+    def block(self) -> Operator:
         """The operator that gives one row of y."""
         return self
 

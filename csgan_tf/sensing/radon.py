@@ -50,7 +50,7 @@ class RadonOperator(Operator):
             )
         self._fine = [fft.fast_length(2 * side + _TAPS) for side in (height, width)]
         self._slices = self._interpolation()
-        taper = np.outer(*map(_taper, (height, width), self._fine))
+        taper = np.outer(*map(_taper, (height, width), self._fine, strict=False))
         scale = math.sqrt(math.prod(self._fine) / self._length)
         self._weights = tf.constant(scale / taper, tf.float32)
 

@@ -70,7 +70,7 @@ class Eigenform(NamedTuple):
     images: Map
 
     @classmethod
-    def dense(cls, spectrum: Any, basis: Any, atoms: Any, shape: Sequence[int]) -> "Eigenform":
+    def dense(cls, spectrum: Any, basis: Any, atoms: Any, shape: Sequence[int]) -> Eigenform:
         """From what `diagonalize` gives, as tensors or variables."""
 
         def images(scores: tf.Tensor) -> tf.Tensor:

@@ -58,7 +58,7 @@ class SparseOperator(Operator):
         self.entry_rms = math.sqrt(energy / math.prod(shape))
 
     @classmethod
-    def of(cls, matrix: Any, image_shape: Sequence[int]) -> "SparseOperator":
+    def of(cls, matrix: Any, image_shape: Sequence[int]) -> SparseOperator:
         """From a real or complex SciPy matrix [m, H·W·C]."""
         from scipy import sparse
 

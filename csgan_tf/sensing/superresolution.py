@@ -31,7 +31,7 @@ class BlockAverageOperator(TransformOperator):
         self._shares = tf.constant(1 / sizes[..., None], tf.float32)
         super().__init__(name, image_shape, indices, weights, np.repeat(sizes**-0.5, channels))
         if len(indices) == sizes.size * channels:
-            self.grid_sizes = (sizes.shape,)
+            self.grid_sizes = ((sizes.shape[0], sizes.shape[-1]),)
         # Detail with the period of a block averages to zero under every shift. The general test
         # would count the few smaller blocks at the edge, which see it only there.
         self.shifts_reveal_null_space = self.rank == math.prod(image_shape)

@@ -3,12 +3,9 @@
 import logging
 import sys
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 import numpy as np
 from tqdm import tqdm
-
-Chunk = TypeVar("Chunk", np.ndarray, dict[str, np.ndarray])
 
 
 def bar(title: str, total: int, initial: int = 0, unit: str = "image") -> tqdm:
@@ -20,7 +17,9 @@ def bar(title: str, total: int, initial: int = 0, unit: str = "image") -> tqdm:
     )
 
 
-def counted(title: str, total: int, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+def counted[Chunk: (np.ndarray, dict[str, np.ndarray])](
+    title: str, total: int, chunks: Iterable[Chunk]
+) -> Iterator[Chunk]:
     """Passes chunks of rows on. The bar waits for the first, so that a refusal stands alone."""
     shown = None
     try:

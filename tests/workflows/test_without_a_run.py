@@ -60,7 +60,9 @@ def test_every_layout_of_k_space_is_read_alike():
     expected = Instrument(operator).read(pair[:, MASK]).read([0, 1])
     whole = kspace(mask=1)
     for saved in (pair, pair[..., None], np.moveaxis(pair, 0, -1), np.stack([whole, 0.5 * whole])):
-        np.testing.assert_allclose(Instrument(operator).read(saved).read([0, 1]), expected, atol=1e-9)
+        np.testing.assert_allclose(
+            Instrument(operator).read(saved).read([0, 1]), expected, atol=1e-9
+        )
     with pytest.raises(InputError, match="samples where the mask has none"):
         Instrument(operator).read(np.fft.fftshift(kspace()))
 

@@ -55,7 +55,7 @@ class Rows:
         for start in range(0, len(self), size):
             yield self.read(np.arange(start, min(start + size, len(self))))
 
-    def subset(self, indices: Indices) -> "Rows":
+    def subset(self, indices: Indices) -> Rows:
         return dataclasses.replace(self, grid=None, _indices=self._select(indices))
 
     def fingerprint(self) -> str:

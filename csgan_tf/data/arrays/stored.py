@@ -37,12 +37,12 @@ class StoredArray:
         self._load = load
 
     @property
-    def sparse(self) -> "sparray | None":
+    def sparse(self) -> sparray | None:
         """The matrix as it was saved, if that was in a sparse form."""
         return None
 
     @staticmethod
-    def of(label: str, values: np.ndarray) -> "StoredArray":
+    def of(label: str, values: np.ndarray) -> StoredArray:
         return StoredArray(label, values.shape, lambda: values)
 
     @functools.cached_property
@@ -68,7 +68,7 @@ class SparseArray(StoredArray):
         self._load_sparse = load
 
     @functools.cached_property
-    def sparse(self) -> "sparray":
+    def sparse(self) -> sparray:
         import scipy.sparse
 
         with reading(self.label):

@@ -91,7 +91,7 @@ class ImageSet:
         """A window of `picture(index)`, placed as by `pixels.crop`."""
         return levels.to_unit(pixels.crop(self._fitter.get(int(self._indices[index])), size, at))
 
-    def subset(self, indices: Indices) -> "ImageSet":
+    def subset(self, indices: Indices) -> ImageSet:
         return ImageSet(self._source, self._fitter, select(self._indices, indices))
 
     def digests(self) -> np.ndarray:

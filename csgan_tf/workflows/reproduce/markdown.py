@@ -37,7 +37,8 @@ def _table(panel: Results, results: Results) -> str:
     header, *rows = zip(*columns, strict=True)
     rule = ["-" * (width - 1) + ":" for width in widths]
     return "\n".join(
-        "| " + " | ".join(map(str.rjust, line, widths)) + " |" for line in (header, rule, *rows)
+        "| " + " | ".join(map(str.rjust, line, widths, strict=True)) + " |"
+        for line in (header, rule, *rows)
     )
 
 

@@ -38,9 +38,7 @@ class TrainingData:
     seen_digests: np.ndarray  # of every training image, clean or measured
 
     @classmethod
-    def open(
-        cls, settings: dict[str, Any], earlier: dict[str, Any] | None = None
-    ) -> "TrainingData":
+    def open(cls, settings: dict[str, Any], earlier: dict[str, Any] | None = None) -> TrainingData:
         """`earlier` holds what a run that is being resumed chose for itself."""
         given = {name: value for name, value in settings.items() if value is not None}
         chosen = {name: value for name, value in given.items() if not _is_auto(value)}
