@@ -16,7 +16,7 @@ def to_images(planes: tf.Tensor) -> tf.Tensor:
 
 
 def as_complex(values: tf.Tensor) -> tf.Tensor:
-    return tf.cast(values, tf.complex64)
+    return tf.complex(values, tf.zeros_like(values))  # The gradient of a cast logs a warning.
 
 
 def hartley(values: tf.Tensor, axes: int) -> tf.Tensor:

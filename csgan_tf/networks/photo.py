@@ -1,0 +1,115 @@
+"""The weights of the photograph prior. None has a size that depends on the operator or picture.
+
+Convolutions work on cells of 2 x 2 pixels of one plane, held as four channels.
+"""
+
+from typing import NamedTuple
+
+import keras
+import tensorflow as tf
+
+from csgan_tf.networks.unrolled import _convolution, _dense
+
+STAGES_PER_ROUND = 3
+CELL = 4
+# What `Evidence` says of an operator at a noise level, and of the measurements themselves.
+NUM_CONDITIONS, NUM_CLUES = 8, 10
+_HINTS = CELL - 1
+_NOISE_SIGNS = 11
+_HIDDEN = 48
+
+
+class Dials(NamedTuple):
+    """One stage's settings for each plane, all [N, 1, 1, 1] but for the hints."""
+
+    hints: tf.Tensor  # [N, 1, 1, 3], which the corrector sees as even maps
+    error: tf.Tensor  # how far off a pixel is expected to be
+    doubt: tf.Tensor  # the variance that the data step allows a pixel
+    share: tf.Tensor  # of the data step that is taken
+    volume: tf.Tensor  # at which the corrector is shown the last data step
+
+
+class Perceptron(keras.layers.Layer):
+    """A few numbers from a few numbers, always in float32. It starts out giving nearly zero."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(dtype="float32")
+        self.hidden = _dense(inputs, _HIDDEN, 1.4, silu=True)
+        self.last = _dense(_HIDDEN, outputs, 0.02)
+        self.hidden.dtype_policy = self.last.dtype_policy = "float32"
+        self.built = True
+
+    def call(self, features: tf.Tensor) -> tf.Tensor:
+        return self.last(self.hidden(features))
+
+
+class Stage(keras.layers.Layer):
+    """Four maps of cells and a memory -> a correction, and the memory for the next stage."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first = _convolution(4 * CELL, width, 0.8)
+        self.second = _convolution(width, width, 0.4, relu=True)
+        self.third = _convolution(width, width, 0.4, relu=True)
+        self.last = _convolution(width, CELL, 0.03)
+        self.built = True
+
+    def call(self, maps: list[tf.Tensor], memory: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
+        hidden = self.first(tf.concat(maps, axis=3))
+        hidden = tf.nn.relu(hidden if memory is None else hidden + 0.7 * memory)
+        hidden += self.second(hidden)
+        hidden += self.third(hidden)
+        return tf.cast(self.last(hidden), tf.float32), hidden
+
+
+class Round(keras.layers.Layer):
+    """A few stages that work at one noise level, and then say how noisy and how wrong it all is."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.stages = [Stage(width) for _ in range(STAGES_PER_ROUND)]
+        self.tuner = Perceptron(NUM_CONDITIONS, STAGES_PER_ROUND * (_HINTS + 4))
+        self.reader = _convolution(width, CELL + 1 + _NOISE_SIGNS, 0.1)
+        self.gauge = Perceptron(NUM_CONDITIONS + NUM_CLUES + _NOISE_SIGNS, 1)
+        self.spread = Perceptron(NUM_CONDITIONS, 1)
+        self.built = True
+
+    def dials(self, conditions: tf.Tensor) -> list[Dials]:
+        def of_stage(scores: tf.Tensor) -> Dials:
+            hints, error, doubt, share, volume = tf.split(scores, [_HINTS, 1, 1, 1, 1], axis=3)
+            error = 0.05 * tf.exp(error)
+            return Dials(
+                2 * hints, error, error**2 * tf.exp(2 * doubt), 1 + share, tf.exp(volume) / error
+            )
+
+        scores = self.tuner(conditions)[:, None, None]
+        return [of_stage(each) for each in tf.split(scores, STAGES_PER_ROUND, axis=3)]
+
+    def read(
+        self, memory: tf.Tensor, conditions: tf.Tensor, clues: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """The log variance of the error in each cell's pixels, and a score [N, 1] for the noise.
+
+        Each cell's signs of noise count by its own confidence, since noise shows best where the
+        picture is plain. An average of that kind means the same on a picture of any size.
+        """
+        readings = tf.cast(self.reader(memory), tf.float32)
+        spread, confidence, signs = tf.split(readings, [CELL, 1, _NOISE_SIGNS], axis=3)
+        weights = tf.exp(4 * tf.tanh(confidence / 4))
+        pooled = tf.reduce_sum(weights * signs, [1, 2]) / tf.reduce_sum(weights, [1, 2])
+        log_variance = 2 * (spread + self.spread(conditions)[:, None, None]) - 6
+        return log_variance, self.gauge(tf.concat([conditions, clues, pooled], axis=1))
+
+
+class PhotoNetwork(keras.layers.Layer):
+    """Rounds of stages, after a first guess at the noise. It can stop after any round."""
+
+    def __init__(self, num_rounds: int, width: int) -> None:
+        super().__init__()
+        self.gauge = Perceptron(NUM_CONDITIONS + NUM_CLUES, 1)
+        self.rounds = [Round(width) for _ in range(num_rounds)]
+        self.built = True
+
+    def hidden_kernels(self) -> list[keras.Variable]:
+        stages = [stage for each in self.rounds for stage in each.stages]
+        return [layer.kernel for each in stages for layer in (each.first, each.second, each.third)]

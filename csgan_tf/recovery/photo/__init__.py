@@ -1,0 +1,1 @@
+"""The photograph prior: one network for every operator."""

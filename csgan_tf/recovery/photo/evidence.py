@@ -1,0 +1,175 @@
+"""What the photograph prior asks of measurements, in terms that are the same for every operator.
+
+The network sees planes: the mean of a picture's channels, and then differences between them. Planes
+are `[N, H, W, 1]`, a picture's together, and `noise` is the standard deviation `[N, 1]` that a
+whitened measurement of each plane would have.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from csgan_tf.recovery.observation import Observation
+from csgan_tf.recovery.photo.cells import log_energies
+from csgan_tf.sensing.solving import PixelVariances
+from csgan_tf.sensing.stationary import MEAN_LEVEL, Stationary
+
+# Less noise than this is neither seen nor felt.
+FAINTEST_NOISE = 5e-4
+# Probes have detail down to these sizes in pixels, and stand for errors of these variances.
+_PROBE_SCALES, _PROBE_VARIANCES = (1, 2, 4, 8), (2e-3, 5e-3, 3e-2, 2e-1)
+# Conjugate-gradient steps, where there is no closed form.
+_START_STEPS, _STAGE_STEPS = 64, 3
+
+
+class Evidence:
+    """One batch of measurements."""
+
+    def __init__(self, observation: Observation) -> None:
+        self._seen, self._operator = observation, observation.operator
+        self._channels = self._operator.image_shape[2]
+        self._turn = _cosines(self._channels)
+        self._flat = tf.ones_like(self._operator.backproject(observation.white))
+        self._pictures = tf.shape(self._flat)[0]
+        self._rows_each = tf.shape(observation.white)[0] // tf.maximum(self._pictures, 1)
+        self.num_planes = self._pictures * self._channels
+        # Each plane's place in its picture. The mean comes first.
+        self.places = tf.range(self.num_planes) % self._channels
+        self.is_told = self._by_plane(self._mean(tf.cast(observation.noise_known, tf.float32)))
+        self._probe_shares = self._measured_shares()
+
+    def to_planes(self, pictures: tf.Tensor) -> tf.Tensor:
+        if self._channels == 1:
+            return pictures
+        planes = tf.transpose(pictures @ (self._turn / self._channels), [0, 3, 1, 2])
+        return tf.reshape(planes, tf.concat([[-1], tf.shape(pictures)[1:3], [1]], 0))
+
+    def to_pictures(self, planes: tf.Tensor, power: int = 1) -> tf.Tensor:
+        """The inverse of `to_planes`. With a `power` of 2, the same for independent variances."""
+        if self._channels == 1:
+            return planes
+        stacks = tf.reshape(planes, tf.concat([[-1, self._channels], tf.shape(planes)[1:3]], 0))
+        stacks = tf.ensure_shape(stacks, [None, self._channels, None, None])
+        return tf.transpose(stacks, [0, 2, 3, 1]) @ self._turn.T**power
+
+    def noise(self, judged: tf.Tensor) -> tf.Tensor:
+        """The noise to work with: what was told, or else what a picture's planes agree on."""
+        logs = tf.reduce_mean(tf.reshape(tf.math.log(judged), [-1, self._channels]), 1, True)
+        levels = self.levels(self._by_plane(tf.exp(logs)))
+        return self.as_noise(self._mean(levels))
+
+    def as_noise(self, levels: tf.Tensor) -> tf.Tensor:
+        """Each plane's noise, from each picture's noise level."""
+        return self._by_plane(tf.sqrt(levels / self._channels))
+
+    def levels(self, noise: tf.Tensor) -> tf.Tensor:
+        """The noise level of each row of y."""
+        judged = self._by_row(self._channels * tf.square(noise))
+        given = self._seen.noise_level
+        return tf.where(self._seen.noise_known, given, tf.maximum(judged, given))
+
+    def coverage(self, noise: tf.Tensor) -> tf.Tensor:
+        """The share of an error at each scale that the measurements show above the noise, [N, 4]."""
+        variance = self._operator.noise_variance(self._channels * noise[:: self._channels] ** 2)
+        errors = np.float32(_PROBE_VARIANCES)[:, None]
+        trust = errors / (errors + variance[:, None])
+        return self._by_plane(tf.maximum(tf.reduce_sum(trust * self._probe_shares, axis=2), 0))
+
+    def clues(self) -> tf.Tensor:
+        """The log of the noise that would alone explain each kind of detail, [N, 10].
+
+        The detail is that of the back-projection, less its even part and with no noise amplified.
+        """
+        profile = self._operator.noise_variance(tf.ones_like(self._seen.noise_level))
+        damping = tf.math.rsqrt(tf.maximum(profile, 1.0))
+        white, glow = damping * self._seen.white, damping * self._operator.project(self._flat)
+        level = tf.reduce_sum(white * glow, 1, True) / (tf.reduce_sum(glow**2, 1, True) + 1e-6)
+        rough = self.to_planes(self._operator.backproject(white - level * glow))
+        strengths = (damping * tf.sqrt(profile))[: self._rows_each]
+        noise = strengths * tf.random.stateless_normal(tf.shape(strengths), [0, 1])
+        planes = tf.concat([self._operator.backproject(noise)[..., :1], rough], 0)
+        energies = log_energies(planes)
+        return (energies[1:] - energies[:1]) / 2
+
+    def start(self, noise: tf.Tensor) -> tf.Tensor:
+        """The linear estimate under the spectrum of photographs."""
+        mean, covariance = MEAN_LEVEL * self._flat, Stationary(self._operator.block.image_shape)
+        solution = self._operator.solve(
+            covariance, self.levels(noise), self._seen.residual(mean), _START_STEPS
+        )
+        return self.to_planes(mean + solution.change)
+
+    def step(self, planes: tf.Tensor, doubt: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
+        """The change that the measurements ask for, if each pixel errs with variance `doubt`.
+
+        After a corrector the error is nearly white, so most operators need no iteration here.
+        """
+        residual = self._seen.residual(self.to_pictures(planes))
+        levels = self.levels(noise) / self._by_row(self._channels * doubt)
+        if self._operator.orthonormal:
+            change = self._operator.backproject(
+                residual / (1 + self._operator.noise_variance(levels))
+            )
+        else:
+            change = self._operator.solve(_white(), levels, residual, _STAGE_STEPS).change
+        return self.to_planes(change)
+
+    def _measured_shares(self) -> tf.Tensor:
+        """The share of each probe's energy that each whitened entry accounts for, [4, rank]."""
+        shape = tf.shape(self._flat)[1:]
+        noise = tf.random.stateless_normal(tf.concat([[1], shape], 0), [0, 0])
+        probes = tf.concat(
+            [
+                tf.image.resize(noise[:, ::scale, ::scale], shape[:2], "bicubic")
+                for scale in _PROBE_SCALES
+            ],
+            axis=0,
+        )
+        probes = tf.ensure_shape(probes, [None, *self._operator.image_shape])
+        seen = dual = self._operator.project(probes)
+        if not self._operator.orthonormal:
+            faint = tf.fill(tf.shape(seen[:, :1]), FAINTEST_NOISE**2)
+            dual = self._operator.solve(_white(), faint, seen, _STAGE_STEPS).dual
+        by_probe = tf.reshape(seen * dual, [len(_PROBE_SCALES), -1, tf.shape(seen)[1]])
+        return tf.reduce_sum(by_probe, 1) / tf.reduce_sum(probes**2, [1, 2, 3])[:, None]
+
+    def _mean(self, by_row: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_mean(tf.reshape(by_row, [self._pictures, self._rows_each]), 1, True)
+
+    def _by_plane(self, by_picture: tf.Tensor) -> tf.Tensor:
+        return by_picture if self._channels == 1 else tf.repeat(by_picture, self._channels, 0)
+
+    def _by_row(self, by_plane: tf.Tensor) -> tf.Tensor:
+        firsts = tf.reshape(by_plane, [-1, self._channels])[:, :1]
+        return tf.reshape(tf.tile(firsts, [1, self._rows_each]), [-1, 1])
+
+
+class JointEvidence:
+    """Several batches of one height and width, each with its own operator, as one batch."""
+
+    def __init__(self, parts: Sequence[Evidence]) -> None:
+        self._parts = parts
+        self.places = tf.concat([part.places for part in parts], 0)
+        self.is_told = tf.concat([part.is_told for part in parts], 0)
+        self.noise, self.coverage, self.clues, self.start, self.step = (
+            functools.partial(self._each, getattr(Evidence, name))
+            for name in ("noise", "coverage", "clues", "start", "step")
+        )
+
+    def _each(self, method: Callable[..., tf.Tensor], *by_plane: tf.Tensor) -> tf.Tensor:
+        sizes = tf.stack([part.num_planes for part in self._parts])
+        shares = [tf.split(values, sizes, num=len(self._parts)) for values in by_plane]
+        return tf.concat([method(*each) for each in zip(self._parts, *shares, strict=True)], 0)
+
+
+def _white() -> PixelVariances:
+    return PixelVariances(tf.ones([1, 1, 1, 1]))
+
+
+def _cosines(channels: int) -> np.ndarray:
+    """Orthogonal columns of mean square one, of which the first is all ones."""
+    waves = np.cos(math.pi * np.outer(np.arange(channels) + 0.5, np.arange(channels)) / channels)
+    return np.float32(waves / np.sqrt(np.mean(waves**2, axis=0)))

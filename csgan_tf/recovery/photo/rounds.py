@@ -1,0 +1,80 @@
+"""From measurements to planes: a linear estimate, then corrections and data steps in turn."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from csgan_tf.networks.photo import CELL, PhotoNetwork
+from csgan_tf.recovery.photo.cells import to_cells, to_planes
+from csgan_tf.recovery.photo.evidence import FAINTEST_NOISE, Evidence, JointEvidence
+
+# Training also marks the estimate after this many rounds, which is where `--preset=fast` stops.
+FAST_ROUNDS = 2
+_TYPICAL_NOISE, _LOUDEST_NOISE = 0.02, 50.0
+_LOG_VARIANCE_RANGE = -16.0, -1.0
+# Correctors see a picture less its blur over this many cells, which bfloat16 can hold precisely.
+_BASE_CELLS = 5
+
+
+class Estimate(NamedTuple):
+    planes: tf.Tensor  # [N, H, W, 1]
+    log_variance: tf.Tensor  # of each pixel's error
+    judged_noise: tf.Tensor  # [N, 1], whether or not the noise was told
+
+
+def estimates(network: PhotoNetwork, evidence: Evidence | JointEvidence) -> Iterator[Estimate]:
+    """The linear estimate, with no variance of its own, and then the estimate after each round."""
+    is_difference = tf.cast(evidence.places > 0, tf.float32)[:, None]
+    clues = evidence.clues() / 2 + 1.5
+    clear_coverage = evidence.coverage(FAINTEST_NOISE + 0 * is_difference)
+
+    def conditions_at(noise: tf.Tensor, coverage: tf.Tensor) -> tf.Tensor:
+        logs = [tf.math.log(each + 1e-4) / 2 + 1 for each in (coverage, clear_coverage[:, :1])]
+        loudness = tf.math.log((noise + FAINTEST_NOISE) / _TYPICAL_NOISE) / 2
+        return tf.concat([*logs, loudness, evidence.is_told, is_difference], axis=1)
+
+    conditions = conditions_at(_TYPICAL_NOISE + 0 * is_difference, clear_coverage)
+    judged = _as_noise(network.gauge(tf.concat([conditions, clues], axis=1)))
+    noise = evidence.noise(tf.stop_gradient(judged))
+    start = evidence.start(noise)
+    yield Estimate(start, tf.zeros_like(start), judged)
+
+    size, differs = tf.shape(start), is_difference[:, None, None]
+    x = to_cells(start)
+    base = tf.nn.avg_pool2d(tf.reduce_mean(x, 3, keepdims=True), _BASE_CELLS, 1, "SAME")
+    brightness = tf.pad(3 * base - 1.5 * (1 - differs), [[0, 0]] * 3 + [[0, CELL - 1]])
+    means, lowest = tf.range(size[0]) - evidence.places, -differs
+    change, memory = tf.zeros_like(x), None
+    for each in network.rounds:
+        coverage = evidence.coverage(noise)
+        conditions = conditions_at(noise, coverage)
+        faintness = tf.math.rsqrt(coverage[:, None, None, :1] + 1e-5)
+        for stage, dials in zip(each.stages, each.dials(conditions), strict=True):
+            detail = 6 * (x - base)
+            guide = differs * tf.gather(tf.stop_gradient(detail), means)
+            hints = brightness + tf.pad(dials.hints, [[0, 0]] * 3 + [[1, 0]])
+            maps = [detail, change * (faintness * dials.volume), guide, hints]
+            correction, memory = stage(maps, memory)
+            x = _boxed(x + 3 * dials.error * correction, lowest)
+            change = to_cells(evidence.step(to_planes(x, size), dials.doubt[:, 0, 0], noise))
+            x += dials.share * change
+        log_variance, score = each.read(memory, conditions, clues)
+        judged = _as_noise(score)
+        noise = evidence.noise(tf.stop_gradient(judged))
+        log_variance = _softly_within(log_variance, *_LOG_VARIANCE_RANGE)
+        yield Estimate(to_planes(x, size), to_planes(log_variance, size), judged)
+
+
+def _as_noise(score: tf.Tensor) -> tf.Tensor:
+    log_range = (tf.math.log(each / _TYPICAL_NOISE) for each in (FAINTEST_NOISE / 4, _LOUDEST_NOISE))
+    return _TYPICAL_NOISE * tf.exp(_softly_within(3 * score, *log_range))
+
+
+def _softly_within(values: tf.Tensor, low: float, high: float) -> tf.Tensor:
+    middle, reach = (low + high) / 2, (high - low) / 2
+    return middle + reach * tf.tanh((values - middle) / reach)
+
+
+def _boxed(cells: tf.Tensor, lowest: tf.Tensor) -> tf.Tensor:
+    return tf.minimum(tf.maximum(cells, lowest), 1.0)
