@@ -14,9 +14,9 @@ from csgan_tf import presets
 from csgan_tf.errors import InputError
 from csgan_tf.sensing.limits import has_dense_estimate
 
-METHODS = ("unrolled", "csgan", "dcgan", "vae", "csvae")
+METHODS = ("unrolled", "photo", "pretraining", "csgan", "dcgan", "vae", "csvae")
 PRESETS = ("default", "fast", "paper")
-RECOVERIES = ("latent", "refined", "elbo")
+RECOVERIES = ("latent", "refined", "elbo", "tuned", "shipped")
 CLASSIFIERS = ("network", "knn")
 SPLITS = ("train", "validation", "test", "all")
 LAYOUTS = ("auto", "rows", "columns")
@@ -27,6 +27,8 @@ FILE_SETTINGS = ("data", "validation_data", "measurements", *OPERATOR_FILES)
 RECOVERY_SETTINGS = ("restarts", "search_steps", "search_rate", "prior_weight", "elbo_weight")
 # What a run records in place of an array or a function that it was given.
 FROM_PYTHON = "(from Python)"
+# The --init_from that starts the photograph prior from random weights.
+FROM_SCRATCH = "scratch"
 
 
 def _setting(
@@ -117,6 +119,9 @@ class Config(Inputs):
 
     method: str = _setting("unrolled", "The prior and how it is trained.", choices=METHODS)
     preset: str = _setting("default", "Fills in the settings not given.", choices=PRESETS)
+    init_from: str | None = _setting(
+        None, "A run whose weights, and whose settings where none are given, this one starts from."
+    )
     steps: int = _setting(1000, "Training steps.", least=1)
     batch_size: int = _setting(32, "Examples a step, over all devices.", least=1)
     learning_rate: float = _setting(3e-3, "Peak Adam rate.", least=0)
@@ -139,7 +144,7 @@ class Config(Inputs):
         method = Config(method=given.get("method", "unrolled")).method
         kind = CONFIGS[method]
         kind.check_names(given, method)
-        for name in given.keys() & {*FILE_SETTINGS, "offset"}:
+        for name in given.keys() & {*FILE_SETTINGS, "offset", "init_from"}:
             is_text = isinstance(given[name], str | os.PathLike | int | float)
             given[name] = str(given[name]) if is_text else FROM_PYTHON
         values = presets.VALUES[method](kind(**given))
@@ -164,6 +169,15 @@ class Config(Inputs):
 
     def to_json(self) -> str:
         return json.dumps(dataclasses.asdict(self), indent=2)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PhotoConfig(Config):
+    rounds: int | None = _setting(
+        None,
+        "Rounds of three stages. Default: those of the first weights. Further ones start as copies.",
+        least=1,
+    )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -255,6 +269,8 @@ class CsVaeConfig(VaeConfig, TaskAwareConfig):
 
 CONFIGS: dict[str, type[Config]] = {
     "unrolled": UnrolledConfig,
+    "photo": PhotoConfig,
+    "pretraining": PhotoConfig,
     "csgan": CsGanConfig,
     "dcgan": GanConfig,
     "vae": VaeConfig,

@@ -14,6 +14,10 @@ Values = dict[str, Any]
 
 # The sizes at which the values were tuned: a digit, and a 64x64 colour face.
 _SMALL, _LARGE = 28 * 28, 64 * 64 * 3
+# The photograph prior is also trained to stop after this many rounds.
+FAST_ROUNDS = 2
+# Pixel values in one batch, and in all that it can train on in about two minutes.
+_PHOTO_BATCH, _PHOTO_BUDGET = 2**15, 2**24
 _SHORT_SEARCH = {"restarts": 2, "search_steps": 30}
 
 
@@ -39,6 +43,21 @@ def _unrolled(config: Any) -> Values:
     if config.preset == "fast":
         values |= {"stages": 3, "width": 16, "depth": 0, "inner_steps": 0}
     return values
+
+
+def _photo(config: Any) -> Values:
+    if config.preset == "paper":
+        raise InputError("The papers have no photograph prior; add --method=csgan or vae.")
+    size = math.prod(config.image_shape or [_SMALL])
+    batch_size = max(1, _PHOTO_BATCH // size)
+    steps = max(30, _PHOTO_BUDGET // (batch_size * size))
+    values: Values = {"batch_size": batch_size, "steps": steps, "learning_rate": 2e-4}
+    return values | ({"rounds": FAST_ROUNDS} if config.preset == "fast" else {})
+
+
+def _pretraining(config: Any) -> Values:
+    validation = {"blocks": True, "image_shape": (32, 32, 3), "noise_std": 0.0}
+    return _photo(config) | validation | {"batch_size": 8, "steps": 25_000, "learning_rate": 4e-4}
 
 
 def _gan(config: Any, prior_weight: float, search_rate: float) -> Values:
@@ -101,6 +120,8 @@ def _released_gan_settings(config: Any) -> Values:
 
 VALUES: dict[str, Callable[[Any], Values]] = {
     "unrolled": _unrolled,
+    "photo": _photo,
+    "pretraining": _pretraining,
     "csgan": _csgan,
     "dcgan": _dcgan,
     "vae": _vae,

@@ -50,7 +50,7 @@ def image_batches(
             return [values]
         return [values, images.labels[indices].astype(np.int32)]
 
-    return _stream(batch, specs, start_step)
+    return stream(batch, specs, start_step)
 
 
 def measurement_batches(
@@ -60,7 +60,7 @@ def measurement_batches(
     mine = _share(batch_size, shard)
     indices_at = _shuffled(len(rows), batch_size, seed, _MEASUREMENT_ORDER)
     specs = {"measurements": tf.TensorSpec((mine.stop - mine.start, rows.width), tf.float32)}
-    return _stream(lambda step: [rows.read(indices_at(step)[mine])], specs, start_step)
+    return stream(lambda step: [rows.read(indices_at(step)[mine])], specs, start_step)
 
 
 @contextlib.contextmanager
@@ -108,7 +108,7 @@ def _shuffled(count: int, batch_size: int, seed: int, stream: int) -> Callable[[
     return indices_at
 
 
-def _stream(
+def stream(
     batch: Callable[[int], list[np.ndarray]], specs: dict[str, tf.TensorSpec], start_step: int
 ) -> tf.data.Dataset:
     def load(step: tf.Tensor) -> dict[str, tf.Tensor]:

@@ -33,6 +33,9 @@ _VARIANTS = 10
 class _Drawn(Operator):
     """An operator that is whitened already, with a noise profile that is a tensor."""
 
+    num_entries: tf.Tensor  # that one picture's y has
+    # The deviation by which each entry of projected white noise falls short of one.
+    shortfall: tf.Tensor | float
     # So that one step stands for the few that rows which are not orthonormal get in use.
     orthonormal = True
 

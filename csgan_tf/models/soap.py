@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from csgan_tf.models.optimizer import FusedAdam
 
-_RATE_RATIO = 2.0
+_RATE_RATIO = 2.0  # of the kernels to the other variables
 # In steps. The bases follow sooner at the start, when they are still far off.
 _GATHER_EVERY, _TURN_EVERY = 4, 128
 _GATHERED_DECAY = 0.98
@@ -39,16 +39,16 @@ class Soap(FusedAdam):
     def build(self, variables: Sequence[keras.Variable]) -> None:
         super().build(variables)
         self._sides = [
-            [self._side(size) for size in (math.prod(each.shape[:-1]), each.shape[-1])]
+            [self._side(math.prod(each.shape[:-1]), f"rows_{i}"), self._side(each.shape[-1], f"columns_{i}")]
             if id(each) in self._kernel_ids
             else []
-            for each in variables
+            for i, each in enumerate(variables)
         ]
 
     def update_step(
         self, gradient: tf.Tensor, variable: tf.Variable, learning_rate: tf.Tensor
     ) -> None:
-        index = self._get_variable_index(variable)
+        index = self._indices[id(variable)]
         if not self._sides[index]:
             super().update_step(gradient, variable, learning_rate)
             return
@@ -84,9 +84,11 @@ class Soap(FusedAdam):
         move = tf.reshape(mean * tf.math.rsqrt(square + 1e-20), shape) @ (rate * right)
         self.assign_sub(variable, tf.reshape(tf.matmul(left, move, transpose_a=True), variable.shape))
 
-    def _side(self, size: int) -> _Side:
-        shape = size, size
-        return _Side(self.add_variable(shape, name="products"), self.add_variable(shape, "identity", name="basis"))
+    def _side(self, size: int, name: str) -> _Side:
+        return _Side(
+            self.add_variable((size, size), name=f"{name}_products"),
+            self.add_variable((size, size), "identity", name=f"{name}_basis"),
+        )
 
     def _improve(self, side: _Side) -> tf.Tensor:
         """One step of orthogonal iteration. Gives the map from the old basis to the new."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import keras
 import tensorflow as tf
 
-from csgan_tf.networks.unrolled import _convolution, _dense
+from csgan_tf.networks.layers import convolution, dense
 
 STAGES_PER_ROUND = 3
 CELL = 4
@@ -16,7 +16,7 @@ CELL = 4
 NUM_CONDITIONS, NUM_CLUES = 8, 10
 _HINTS = CELL - 1
 _NOISE_SIGNS = 11
-_HIDDEN = 48
+_WIDTH = _HIDDEN = 48
 
 
 class Dials(NamedTuple):
@@ -34,9 +34,8 @@ class Perceptron(keras.layers.Layer):
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(dtype="float32")
-        self.hidden = _dense(inputs, _HIDDEN, 1.4, silu=True)
-        self.last = _dense(_HIDDEN, outputs, 0.02)
-        self.hidden.dtype_policy = self.last.dtype_policy = "float32"
+        self.hidden = dense(inputs, _HIDDEN, 1.4, silu=True, dtype="float32")
+        self.last = dense(_HIDDEN, outputs, 0.02, dtype="float32")
         self.built = True
 
     def call(self, features: tf.Tensor) -> tf.Tensor:
@@ -46,12 +45,12 @@ class Perceptron(keras.layers.Layer):
 class Stage(keras.layers.Layer):
     """Four maps of cells and a memory -> a correction, and the memory for the next stage."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.first = _convolution(4 * CELL, width, 0.8)
-        self.second = _convolution(width, width, 0.4, relu=True)
-        self.third = _convolution(width, width, 0.4, relu=True)
-        self.last = _convolution(width, CELL, 0.03)
+        self.first = convolution(4 * CELL, _WIDTH, 0.8)
+        self.second = convolution(_WIDTH, _WIDTH, 0.4, relu=True)
+        self.third = convolution(_WIDTH, _WIDTH, 0.4, relu=True)
+        self.last = convolution(_WIDTH, CELL, 0.03)
         self.built = True
 
     def call(self, maps: list[tf.Tensor], memory: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
@@ -65,11 +64,11 @@ class Stage(keras.layers.Layer):
 class Round(keras.layers.Layer):
     """A few stages that work at one noise level, and then say how noisy and how wrong it all is."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.stages = [Stage(width) for _ in range(STAGES_PER_ROUND)]
+        self.stages = [Stage() for _ in range(STAGES_PER_ROUND)]
         self.tuner = Perceptron(NUM_CONDITIONS, STAGES_PER_ROUND * (_HINTS + 4))
-        self.reader = _convolution(width, CELL + 1 + _NOISE_SIGNS, 0.1)
+        self.reader = convolution(_WIDTH, CELL + 1 + _NOISE_SIGNS, 0.1)
         self.gauge = Perceptron(NUM_CONDITIONS + NUM_CLUES + _NOISE_SIGNS, 1)
         self.spread = Perceptron(NUM_CONDITIONS, 1)
         self.built = True
@@ -104,10 +103,10 @@ class Round(keras.layers.Layer):
 class PhotoNetwork(keras.layers.Layer):
     """Rounds of stages, after a first guess at the noise. It can stop after any round."""
 
-    def __init__(self, num_rounds: int, width: int) -> None:
+    def __init__(self, num_rounds: int) -> None:
         super().__init__()
         self.gauge = Perceptron(NUM_CONDITIONS + NUM_CLUES, 1)
-        self.rounds = [Round(width) for _ in range(num_rounds)]
+        self.rounds = [Round() for _ in range(num_rounds)]
         self.built = True
 
     def hidden_kernels(self) -> list[keras.Variable]:

@@ -6,37 +6,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from csgan_tf.networks.layers import convolution, dense
+
 # G draws at most this many rows and columns; detail finer than that is the correctors' work.
 _GENERATOR_SIDE = 36
 _HIDDEN = 256
 LOG_VARIANCE_RANGE = -14.0, 1.0
-
-
-def _scaled(gain: float) -> keras.initializers.Initializer:
-    return keras.initializers.VarianceScaling(gain**2, distribution="untruncated_normal")
-
-
-def _silu(x: tf.Tensor) -> tf.Tensor:
-    """TensorFlow's own has a custom gradient, about which every load of an export would warn."""
-    return x * tf.sigmoid(x)
-
-
-def _dense(inputs: int, outputs: int, gain: float, silu: bool = False) -> keras.layers.Dense:
-    layer = keras.layers.Dense(outputs, _silu if silu else None, kernel_initializer=_scaled(gain))
-    layer.build((None, inputs))
-    return layer
-
-
-def _convolution(inputs: int, outputs: int, gain: float, relu: bool = False) -> keras.layers.Conv2D:
-    layer = keras.layers.Conv2D(
-        outputs,
-        3,
-        padding="same",
-        activation="relu" if relu else None,
-        kernel_initializer=_scaled(gain),
-    )
-    layer.build((None, None, None, inputs))
-    return layer
 
 
 class Encoder(keras.layers.Layer):
@@ -44,9 +19,9 @@ class Encoder(keras.layers.Layer):
 
     def __init__(self, rank: int, latent_dim: int) -> None:
         super().__init__()
-        self.first = _dense(rank, _HIDDEN, 1.4, silu=True)
-        self.second = _dense(_HIDDEN, _HIDDEN, 1.0, silu=True)
-        self.last = _dense(_HIDDEN, latent_dim, 0.7)
+        self.first = dense(rank, _HIDDEN, 1.4, silu=True)
+        self.second = dense(_HIDDEN, _HIDDEN, 1.0, silu=True)
+        self.last = dense(_HIDDEN, latent_dim, 0.7)
         self.built = True
 
     def call(self, features: tf.Tensor) -> tf.Tensor:
@@ -62,11 +37,11 @@ class Generator(keras.layers.Layer):
         height, width, channels = self.image_shape = image_shape
         shrink = math.ceil(math.sqrt(height * width) / _GENERATOR_SIDE)
         self.drawn_shape = (math.ceil(height / shrink), math.ceil(width / shrink), channels)
-        self.first = _dense(latent_dim, _HIDDEN, 1.4, silu=True)
-        self.second = _dense(_HIDDEN, _HIDDEN, 1.0, silu=True)
-        self.departure = _dense(_HIDDEN, math.prod(self.drawn_shape), 0.3)
+        self.first = dense(latent_dim, _HIDDEN, 1.4, silu=True)
+        self.second = dense(_HIDDEN, _HIDDEN, 1.0, silu=True)
+        self.departure = dense(_HIDDEN, math.prod(self.drawn_shape), 0.3)
         if spreads:
-            self.spread = _dense(latent_dim, math.prod(self.drawn_shape), 0.1)
+            self.spread = dense(latent_dim, math.prod(self.drawn_shape), 0.1)
         self.built = True
 
     def call(self, z: tf.Tensor) -> tf.Tensor:
@@ -95,9 +70,9 @@ class Corrector(keras.layers.Layer):
     ) -> None:
         super().__init__()
         self.fold, self.outputs = fold, outputs
-        self.first = _convolution(inputs * channels * fold**2, width, 1.0)
-        self.middle = [_convolution(width, width, 1.4, relu=True) for _ in range(depth)]
-        self.last = _convolution(width, outputs * channels * fold**2, 0.05)
+        self.first = convolution(inputs * channels * fold**2, width, 1.0)
+        self.middle = [convolution(width, width, 1.4, relu=True) for _ in range(depth)]
+        self.last = convolution(width, outputs * channels * fold**2, 0.05)
         self.built = True
 
     def call(
@@ -141,8 +116,8 @@ class NoiseGauge(keras.layers.Layer):
         super().__init__()
         bands = np.arange(rank) * self._BANDS // rank == np.arange(self._BANDS)[:, None]
         self.pooling = (bands / np.maximum(bands.sum(1, keepdims=True), 1)).T.astype(np.float32)
-        self.hidden = _dense(self._BANDS + num_clues, 24, 1.4, silu=True)
-        self.last = _dense(24, 1, 0.1)
+        self.hidden = dense(self._BANDS + num_clues, 24, 1.4, silu=True)
+        self.last = dense(24, 1, 0.1)
         self.built = True
 
     def call(self, coefficients: tf.Tensor, clues: tf.Tensor) -> tf.Tensor:

@@ -14,6 +14,7 @@ import tensorflow as tf
 
 from csgan_tf.recovery.observation import Observation
 from csgan_tf.recovery.photo.cells import log_energies
+from csgan_tf.recovery.posterior import posterior_mean
 from csgan_tf.sensing.solving import PixelVariances
 from csgan_tf.sensing.stationary import MEAN_LEVEL, Stationary
 
@@ -49,11 +50,11 @@ class Evidence:
 
     def to_pictures(self, planes: tf.Tensor, power: int = 1) -> tf.Tensor:
         """The inverse of `to_planes`. With a `power` of 2, the same for independent variances."""
-        if self._channels == 1:
-            return planes
-        stacks = tf.reshape(planes, tf.concat([[-1, self._channels], tf.shape(planes)[1:3]], 0))
-        stacks = tf.ensure_shape(stacks, [None, self._channels, None, None])
-        return tf.transpose(stacks, [0, 2, 3, 1]) @ self._turn.T**power
+        if self._channels > 1:
+            shape = tf.concat([[-1, self._channels], tf.shape(planes)[1:3]], 0)
+            stacks = tf.ensure_shape(tf.reshape(planes, shape), [None, self._channels, None, None])
+            planes = tf.transpose(stacks, [0, 2, 3, 1]) @ self._turn.T**power
+        return tf.ensure_shape(planes, [None, *self._operator.image_shape])
 
     def noise(self, judged: tf.Tensor) -> tf.Tensor:
         """The noise to work with: what was told, or else what a picture's planes agree on."""
@@ -96,11 +97,9 @@ class Evidence:
 
     def start(self, noise: tf.Tensor) -> tf.Tensor:
         """The linear estimate under the spectrum of photographs."""
-        mean, covariance = MEAN_LEVEL * self._flat, Stationary(self._operator.block.image_shape)
-        solution = self._operator.solve(
-            covariance, self.levels(noise), self._seen.residual(mean), _START_STEPS
-        )
-        return self.to_planes(mean + solution.change)
+        seen, shape = self._seen.at_level(self.levels(noise)), self._operator.block.image_shape
+        mean = MEAN_LEVEL * self._flat
+        return self.to_planes(posterior_mean(seen, mean, Stationary(shape), _START_STEPS))
 
     def step(self, planes: tf.Tensor, doubt: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
         """The change that the measurements ask for, if each pixel errs with variance `doubt`.
@@ -123,7 +122,7 @@ class Evidence:
         noise = tf.random.stateless_normal(tf.concat([[1], shape], 0), [0, 0])
         probes = tf.concat(
             [
-                tf.image.resize(noise[:, ::scale, ::scale], shape[:2], "bicubic")
+                tf.image.resize(noise[:, ::scale, ::scale], shape[:2])
                 for scale in _PROBE_SCALES
             ],
             axis=0,

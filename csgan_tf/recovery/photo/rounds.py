@@ -9,8 +9,6 @@ from csgan_tf.networks.photo import CELL, PhotoNetwork
 from csgan_tf.recovery.photo.cells import to_cells, to_planes
 from csgan_tf.recovery.photo.evidence import FAINTEST_NOISE, Evidence, JointEvidence
 
-# Training also marks the estimate after this many rounds, which is where `--preset=fast` stops.
-FAST_ROUNDS = 2
 _TYPICAL_NOISE, _LOUDEST_NOISE = 0.02, 50.0
 _LOG_VARIANCE_RANGE = -16.0, -1.0
 # Correctors see a picture less its blur over this many cells, which bfloat16 can hold precisely.

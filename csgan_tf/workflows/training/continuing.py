@@ -1,0 +1,70 @@
+"""`--init_from`: a new run that goes on from the settings and the weights of another."""
+
+import dataclasses
+from typing import Any
+
+from csgan_tf.archives import read_arrays
+from csgan_tf.config import (
+    CONFIGS,
+    FROM_PYTHON,
+    FROM_SCRATCH,
+    Config,
+    OperatorSettings,
+    PhotoConfig,
+)
+from csgan_tf.errors import InputError
+from csgan_tf.models.state import named_variables
+from csgan_tf.models.trainer import Trainer
+from csgan_tf.runs.directory import RunDirectory
+from csgan_tf.runs.migrations import weights_by_name
+from csgan_tf.sensing.operator import Operator
+from csgan_tf.sensing.registry import load_operator
+
+_DATA = {"data", "validation_data", "measurements", "num_clean", "pixel_range", "max_shift"}
+_READING = {"layout", "gain", "offset"}
+_SENSING = {*OperatorSettings.names(), "noise_std"} - {"seed", "image_shape"}
+_OF_THE_MACHINE = {"precision", "xla", "validate_every", "init_from"}
+
+
+def parent_of(init_from: Any) -> RunDirectory | None:
+    return None if init_from in (None, FROM_SCRATCH) else RunDirectory(init_from)
+
+
+def inherited(parent: Config, given: dict[str, Any]) -> dict[str, Any]:
+    """The parent's settings, less those that only made sense with what is now replaced."""
+    method = given.get("method", parent.method)
+    if method != parent.method:
+        if not (isinstance(parent, PhotoConfig) and issubclass(CONFIGS[method], PhotoConfig)):
+            raise InputError(
+                f"--init_from is a {parent.method} run, whose weights do not fit "
+                f"--method={method}. Leave --method out."
+            )
+        return {"rounds": parent.rounds}
+    dropped = set(_OF_THE_MACHINE)
+    if given.keys() & {"data", "measurements"}:
+        dropped |= _DATA | _READING
+    if "operator" in given:
+        dropped |= _SENSING
+    elif given.keys() & (_SENSING - {"noise_std"}):
+        dropped.add("num_measurements")
+    kept = {name: each for name, each in dataclasses.asdict(parent).items() if name not in dropped}
+    if lost := [name for name in kept.keys() - given.keys() if kept[name] == FROM_PYTHON]:
+        raise InputError(f"--init_from was given its {min(lost)} from Python. Give it again.")
+    return kept
+
+
+def parents_operator(parent: RunDirectory, operator: Operator) -> Operator | None:
+    """The parent's own copy, if it is the same operator. Weights belong to its whitening."""
+    try:
+        stored = load_operator(parent.operator_file, lambda _: operator)
+    except InputError:  # The parent had another function.
+        return None
+    return stored if stored.equals(operator) else None
+
+
+def take_weights(model: Trainer, parent: RunDirectory) -> None:
+    if not parent.best_file.exists():
+        raise InputError(f"--init_from={parent.path} has no weights yet. Train it first.")
+    names = list(named_variables(model.networks()))
+    weights = weights_by_name(read_arrays(parent.best_file), names)
+    model.start_from(weights, parents_operator(parent, model.operator) is not None)
