@@ -20,7 +20,11 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.14",
     packages=find_packages(include=["csgan_tf", "csgan_tf.*"]),
-    package_data={"csgan_tf": ["py.typed"], "csgan_tf.data": ["sample.npz"]},
+    package_data={
+        "csgan_tf": ["py.typed"],
+        "csgan_tf.data": ["sample.npz"],
+        "csgan_tf.models": ["shipped.npz", "shipped_credits.csv"],
+    },
     install_requires=requirements("requirements.txt"),
     extras_require={
         "test": [

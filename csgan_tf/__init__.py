@@ -22,8 +22,10 @@ __all__ = [
     "create_operator",
     "evaluate",
     "load",
+    "pretrained",
     "reconstruct",
     "save_operator",
+    "save_run",
     "train",
 ]
 
@@ -32,11 +34,12 @@ if TYPE_CHECKING:
     from csgan_tf.errors import InputError
     from csgan_tf.models.registry import build_model
     from csgan_tf.runs.trained import load
-    from csgan_tf.runs.untrained import reconstruct
+    from csgan_tf.runs.untrained import pretrained, reconstruct
     from csgan_tf.sensing.operator import Operator
     from csgan_tf.sensing.registry import create_operator, save_operator
     from csgan_tf.workflows.evaluation.scoring import evaluate
     from csgan_tf.workflows.training.loop import train
+    from csgan_tf.workflows.training.saving import save_run
 
 _MODULES = {
     "Config": "config",
@@ -46,8 +49,10 @@ _MODULES = {
     "create_operator": "sensing.registry",
     "evaluate": "workflows.evaluation.scoring",
     "load": "runs.trained",
+    "pretrained": "runs.untrained",
     "reconstruct": "runs.untrained",
     "save_operator": "sensing.registry",
+    "save_run": "workflows.training.saving",
     "train": "workflows.training.loop",
 }
 

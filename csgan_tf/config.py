@@ -175,7 +175,7 @@ class Config(Inputs):
 class PhotoConfig(Config):
     rounds: int | None = _setting(
         None,
-        "Rounds of three stages. Default: those of the first weights. Further ones start as copies.",
+        "Rounds of three stages. Any that the first weights lack start as copies of their last.",
         least=1,
     )
 

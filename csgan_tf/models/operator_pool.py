@@ -54,7 +54,7 @@ class _Drawn(Operator):
 
 
 class Tiles(_Drawn):
-    """One matrix on each tile of each channel. `spectrum`, `basis` and `atoms` are its Eigenform."""
+    """One matrix on each tile of each channel. The other arrays are its `Eigenform`."""
 
     def __init__(self, channels: int, arrays: dict[str, tf.Tensor]) -> None:
         self._arrays, self._count = arrays, channels * (SIDE // TILE) ** 2
@@ -120,7 +120,9 @@ class Frequencies(_Drawn):
 def random_tiles(rng: np.random.Generator) -> Arrays:
     """Random patterns, which take the longest to learn."""
     family = rng.choice([_gaussian, _gaussian, _gaussian, _gaussian, _coin_flips])
-    return _tile_arrays(family, int(rng.integers(3 * _VARIANTS if family is _gaussian else _VARIANTS)))
+    return _tile_arrays(
+        family, int(rng.integers(3 * _VARIANTS if family is _gaussian else _VARIANTS))
+    )
 
 
 def any_tiles(rng: np.random.Generator) -> Arrays:
@@ -198,7 +200,9 @@ def _superresolution(rng: np.random.Generator, place: float) -> Operator:
 
 def _radon(rng: np.random.Generator, place: float) -> Operator:
     count = 2 + int(16 * place**1.5)
-    angles = (np.arange(count) + rng.choice([0, rng.random()])) * rng.choice([180, 180, 120]) / count
+    angles = (
+        (np.arange(count) + rng.choice([0, rng.random()])) * rng.choice([180, 180, 120]) / count
+    )
     return create_operator("radon", _TILE_SHAPE, angles=angles)
 
 

@@ -32,14 +32,15 @@ class Photo(Trainer):
 
     def __init__(self, config: PhotoConfig, operator: Operator, num_classes: int = 0) -> None:
         super().__init__(config, operator, num_classes)
-        weights = shipped.shipped_weights()
-        self.network = PhotoNetwork(config.rounds or shipped.count_rounds(weights))
-        self.starts_trained = config.init_from != FROM_SCRATCH
-        if self.starts_trained:
-            shipped.load_rounds(self.network, weights)
+        self.network = PhotoNetwork(
+            config.rounds or shipped.count_rounds(shipped.shipped_weights())
+        )
+        if config.init_from != FROM_SCRATCH:
+            self.start_from(shipped.shipped_weights(), same_operator=False)
 
     def start_from(self, weights: Arrays, same_operator: bool) -> None:
         shipped.load_rounds(self.network, weights)
+        self.starts_trained = True
 
     def make_reconstructor(self, recovery: str) -> PhotoRecovery:
         if recovery == "shipped":

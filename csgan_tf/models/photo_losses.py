@@ -8,10 +8,10 @@ from csgan_tf.models.photo_lessons import Lesson
 from csgan_tf.networks.photo import PhotoNetwork
 from csgan_tf.presets import FAST_ROUNDS
 from csgan_tf.recovery.photo.evidence import Evidence, JointEvidence
-from csgan_tf.recovery.photo.rounds import Estimate, estimates
+from csgan_tf.recovery.photo.rounds import Estimate, estimates, loudness
 
-# The loss stops caring about a squared error, and about a noise, that is well under these.
-_SMALL_ERROR, _SMALL_NOISE = 5e-5, 1.5e-3
+# The loss stops caring about a squared error that is well under this.
+_SMALL_ERROR = 1.5e-4
 _FAST_WEIGHT, _EARLY_WEIGHT, _SPREAD_WEIGHT, _NOISE_WEIGHT = 0.15, 0.02, 0.05, 0.03
 # Differences between channels are faint, and so count for little of a picture's error.
 _DIFFERENCE_WEIGHT = 0.5
@@ -32,7 +32,7 @@ def losses(network: PhotoNetwork, lessons: Sequence[Lesson]) -> dict[str, tf.Ten
     weights = tf.where(is_mean, 1.0, _DIFFERENCE_WEIGHT)
 
     def misjudgement(estimate: Estimate, quantile: float) -> tf.Tensor:
-        excess = tf.math.log((estimate.judged_noise + _SMALL_NOISE) / (true_noise + _SMALL_NOISE))
+        excess = estimate.judged - loudness(true_noise)
         cost = 2 * tf.maximum((1 - quantile) * excess, -quantile * excess)
         return tf.reduce_mean((1 - evidence.is_told) * cost)
 

@@ -39,7 +39,10 @@ class Soap(FusedAdam):
     def build(self, variables: Sequence[keras.Variable]) -> None:
         super().build(variables)
         self._sides = [
-            [self._side(math.prod(each.shape[:-1]), f"rows_{i}"), self._side(each.shape[-1], f"columns_{i}")]
+            [
+                self._side(math.prod(each.shape[:-1]), f"rows_{i}"),
+                self._side(each.shape[-1], f"columns_{i}"),
+            ]
             if id(each) in self._kernel_ids
             else []
             for i, each in enumerate(variables)
@@ -82,7 +85,9 @@ class Soap(FusedAdam):
         rate = _RATE_RATIO * tf.cast(learning_rate, tf.float32)
         rate *= tf.sqrt(1 - self.beta_2**count) / (1 - self.beta_1**count)
         move = tf.reshape(mean * tf.math.rsqrt(square + 1e-20), shape) @ (rate * right)
-        self.assign_sub(variable, tf.reshape(tf.matmul(left, move, transpose_a=True), variable.shape))
+        self.assign_sub(
+            variable, tf.reshape(tf.matmul(left, move, transpose_a=True), variable.shape)
+        )
 
     def _side(self, size: int, name: str) -> _Side:
         return _Side(
@@ -98,6 +103,8 @@ class Soap(FusedAdam):
         # The shift keeps directions that no gradient has touched, which would otherwise be noise.
         images += (1e-6 * tf.reduce_max(strengths) + 1e-30) * old
         order = tf.argsort(strengths, direction="DESCENDING")
-        new = tf.transpose(tf.linalg.qr(tf.gather(images / tf.reduce_max(tf.abs(images)), order, axis=1))[0])
+        new = tf.transpose(
+            tf.linalg.qr(tf.gather(images / tf.reduce_max(tf.abs(images)), order, axis=1))[0]
+        )
         self.assign(side.basis, new)
         return new @ old

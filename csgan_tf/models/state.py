@@ -29,9 +29,15 @@ def get_state(variables: Variables) -> dict[str, np.ndarray]:
     return {key: variable.numpy() for key, variable in variables.items()}
 
 
+def fits(variables: Variables, arrays: Mapping[str, np.ndarray]) -> bool:
+    return all(
+        key in arrays and arrays[key].shape == tuple(each.shape) for key, each in variables.items()
+    )
+
+
 def set_state(variables: Variables, arrays: Mapping[str, np.ndarray]) -> None:
     for key, variable in variables.items():
-        if key not in arrays or arrays[key].shape != tuple(variable.shape):
+        if not fits({key: variable}, arrays):
             raise InputError(
                 f"The stored weights ({key}) do not fit the run's configuration. "
                 "Undo any edit of run.json, or restore the run from a copy."

@@ -7,12 +7,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from csgan_tf.archives import Arrays
 from csgan_tf.chunks import in_chunks, rows_per_chunk
 from csgan_tf.config import Config
 from csgan_tf.errors import InputError
 from csgan_tf.models import losses
 from csgan_tf.models.randomness import Draws
-from csgan_tf.models.state import Networks
+from csgan_tf.models.state import Networks, fits, named_variables, set_state
 from csgan_tf.recovery.reconstructor import Reconstructor
 from csgan_tf.sensing.brightness import bright_level, row_levels
 from csgan_tf.sensing.noise import add_noise, default_noise_std
@@ -33,6 +34,8 @@ class Trainer(keras.Model):
     can_generate: ClassVar[bool] = False
     # With blocks, a training image is this many of them a side.
     patch_blocks: ClassVar[int] = 1
+    # Those of `networks` that mean nothing under another operator.
+    bound_to_operator: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, config: Config, operator: Operator, num_classes: int = 0) -> None:
         # Only the networks inside follow the precision: y and the statistics stay float32.
@@ -48,6 +51,7 @@ class Trainer(keras.Model):
         self.bright_rms = self._statistic("bright_rms")
         # A method that learns its classifier jointly puts it here.
         self.classifier: keras.layers.Layer | None = None
+        self.starts_trained = False
         self.test_error = keras.metrics.Mean("mse")
         self.built = True
 
@@ -87,6 +91,24 @@ class Trainer(keras.Model):
         levels = np.concatenate([row_levels(each) for each in rows])
         self.typical_rms.assign(np.sqrt(np.square(levels).mean()))
         self.bright_rms.assign(bright_level(levels))
+
+    def start_from(self, weights: Arrays, same_operator: bool) -> None:
+        """After `adapt`, takes over each network of another run that fits this one."""
+        taken = False
+        for group, network in self.networks().items():
+            variables = named_variables({group: network})
+            is_own = group == "statistics" or (
+                group in self.bound_to_operator and not same_operator
+            )
+            if not is_own and fits(variables, weights):
+                set_state(variables, weights)
+                taken = True
+        if not taken:
+            raise InputError(
+                "None of the weights of --init_from fit this run. Keep its --image_shape and the "
+                "sizes of its networks."
+            )
+        self.starts_trained = True
 
     def typical_images(self) -> tf.Tensor:
         """A few images like the training data, by which another operator's y is judged."""

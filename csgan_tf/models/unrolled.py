@@ -34,6 +34,7 @@ class Unrolled(Trainer):
     recoveries = ("refined", "latent")
     learns_from_measurements = True
     patch_blocks = 3  # The middle block then has neighbours all round.
+    bound_to_operator = ("linear", "encoder")
 
     def __init__(self, config: UnrolledConfig, operator: Operator, num_classes: int = 0) -> None:
         super().__init__(config, operator, num_classes)

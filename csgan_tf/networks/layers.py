@@ -17,8 +17,12 @@ def _silu(x: tf.Tensor) -> tf.Tensor:
     return x * tf.sigmoid(x)
 
 
-def dense(inputs: int, outputs: int, gain: float, silu: bool = False, dtype: str | None = None) -> keras.layers.Dense:
-    layer = keras.layers.Dense(outputs, _silu if silu else None, kernel_initializer=_scaled(gain), dtype=dtype)
+def dense(
+    inputs: int, outputs: int, gain: float, silu: bool = False, dtype: str | None = None
+) -> keras.layers.Dense:
+    layer = keras.layers.Dense(
+        outputs, _silu if silu else None, kernel_initializer=_scaled(gain), dtype=dtype
+    )
     layer.build((None, inputs))
     return layer
 

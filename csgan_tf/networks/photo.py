@@ -87,7 +87,7 @@ class Round(keras.layers.Layer):
     def read(
         self, memory: tf.Tensor, conditions: tf.Tensor, clues: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """The log variance of the error in each cell's pixels, and a score [N, 1] for the noise.
+        """The log variance of the error in each cell's pixels, and a change [N, 1] of the noise.
 
         Each cell's signs of noise count by its own confidence, since noise shows best where the
         picture is plain. An average of that kind means the same on a picture of any size.

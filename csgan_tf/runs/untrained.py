@@ -16,16 +16,43 @@ from csgan_tf.instrument.operators import (
     open_operator,
     sized_by_measurements,
 )
+from csgan_tf.models.shipped import shipped_network
+from csgan_tf.presets import FAST_ROUNDS
 from csgan_tf.recovery.baselines.baseline import Baseline
 from csgan_tf.recovery.baselines.registry import BASELINES
+from csgan_tf.recovery.photo.reconstructor import PhotoRecovery
 from csgan_tf.runs.run import Run
 from csgan_tf.sensing.noise import default_noise_std
 from csgan_tf.sensing.operator import Operator
 
-DEFAULT_BASELINE = "tv"
+
+class _Untrained(Run):
+    @property
+    def noise_std(self) -> float:
+        return default_noise_std(self.operator)
+
+    def _check_recovery(self, recovery: str | None) -> None:
+        if recovery not in (None, *self.recoveries):
+            raise InputError(f"--recovery={recovery} needs a trained run; leave it out.")
 
 
-class BaselineRun(Run):
+class PretrainedRun(_Untrained):
+    """The shipped prior. `preset` is default or fast, which stops after fewer rounds."""
+
+    method, recoveries = "photo", ("shipped",)
+
+    def __init__(self, operator: Operator, config: Inputs, preset: str | None = None) -> None:
+        if preset not in (None, "default", "fast"):
+            raise InputError(f"The shipped prior has no --preset={preset}; use default or fast.")
+        super().__init__(config, operator)
+        self._rounds = FAST_ROUNDS if preset == "fast" else None
+
+    def reconstructor(self, recovery: str | None = None) -> PhotoRecovery:
+        self._check_recovery(recovery)
+        return PhotoRecovery(shipped_network(), rounds=self._rounds)
+
+
+class BaselineRun(_Untrained):
     """A baseline that needs no training, at its default settings."""
 
     def __init__(self, name: str, operator: Operator, config: Inputs) -> None:
@@ -35,13 +62,8 @@ class BaselineRun(Run):
         super().__init__(config, operator)
         self.method, self.recoveries = name, (name,)
 
-    @property
-    def noise_std(self) -> float:
-        return default_noise_std(self.operator)
-
     def reconstructor(self, recovery: str | None = None) -> Baseline:
-        if recovery not in (None, self.method):
-            raise InputError(f"--recovery={recovery} needs a trained run; leave it out.")
+        self._check_recovery(recovery)
         return BASELINES[self.method](self.operator)
 
 
@@ -50,14 +72,19 @@ def open_untrained(
     baseline: str | None = None,
     blocks: bool = False,
     measurements: Measurements | None = None,
+    preset: str | None = None,
 ) -> Run:
-    """`measurements` may fill in sizes that the settings leave open."""
+    """The shipped prior, or else a baseline. `measurements` may fill in sizes left open."""
+    if baseline is not None and preset is not None:
+        raise InputError("--preset is for the shipped prior. Leave it out, or --baseline.")
     runtime.allow_memory_growth()
     if measurements is not None and is_built_in(settings.operator):
         settings = sized_by_measurements(settings, stored(measurements).shape)
     operator = open_operator(settings)
     config = Inputs(image_shape=operator.image_shape, blocks=blocks)
-    return BaselineRun(baseline or DEFAULT_BASELINE, operator, config)
+    if baseline is None:
+        return PretrainedRun(operator, config, preset)
+    return BaselineRun(baseline, operator, config)
 
 
 def sized_by_images(settings: OperatorSettings, data: str, pixel_range: str) -> OperatorSettings:
@@ -68,6 +95,21 @@ def sized_by_images(settings: OperatorSettings, data: str, pixel_range: str) -> 
     return dataclasses.replace(settings, image_shape=images.image_shape)
 
 
+def pretrained(
+    operator: Any,
+    image_shape: tuple[int, ...] | None = None,
+    *,
+    blocks: bool = False,
+    preset: str | None = None,
+    operator_seed: int = 0,
+    **flags: Any,
+) -> Run:
+    """The shipped prior, with the methods of a run. `operator` is as for `reconstruct`."""
+    return open_untrained(
+        _settings(operator, image_shape, operator_seed, flags), None, blocks, preset=preset
+    )
+
+
 def reconstruct(
     y: Measurements,
     operator: Any,
@@ -75,6 +117,7 @@ def reconstruct(
     *,
     baseline: str | None = None,
     blocks: bool = False,
+    preset: str | None = None,
     operator_seed: int = 0,
     **flags: Any,
 ) -> np.ndarray:
@@ -85,8 +128,16 @@ def reconstruct(
     """
     fields = {field.name for field in dataclasses.fields(Instrument)}
     reading = {name: flags.pop(name) for name in fields & flags.keys()}
-    if unknown := flags.keys() - set(OperatorSettings.names()):
-        raise InputError(f"reconstruct has no setting {min(unknown)}; see docs/python.md.")
-    given = {"operator": operator, "image_shape": image_shape, "seed": operator_seed} | flags
+    settings = _settings(operator, image_shape, operator_seed, flags)
     blocks = blocks or reading.get("block_positions") is not None
-    return open_untrained(OperatorSettings(**given), baseline, blocks, y).reconstruct(y, **reading)
+    return open_untrained(settings, baseline, blocks, y, preset).reconstruct(y, **reading)
+
+
+def _settings(
+    operator: Any, image_shape: Any, seed: int, flags: dict[str, Any]
+) -> OperatorSettings:
+    if unknown := flags.keys() - set(OperatorSettings.names()):
+        raise InputError(f"There is no setting {min(unknown)}; see docs/python.md.")
+    return OperatorSettings(
+        **{"operator": operator, "image_shape": image_shape, "seed": seed} | flags
+    )

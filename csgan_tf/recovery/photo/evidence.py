@@ -73,7 +73,7 @@ class Evidence:
         return tf.where(self._seen.noise_known, given, tf.maximum(judged, given))
 
     def coverage(self, noise: tf.Tensor) -> tf.Tensor:
-        """The share of an error at each scale that the measurements show above the noise, [N, 4]."""
+        """The share of an error at each scale that measurements show above the noise, [N, 4]."""
         variance = self._operator.noise_variance(self._channels * noise[:: self._channels] ** 2)
         errors = np.float32(_PROBE_VARIANCES)[:, None]
         trust = errors / (errors + variance[:, None])
@@ -121,10 +121,7 @@ class Evidence:
         shape = tf.shape(self._flat)[1:]
         noise = tf.random.stateless_normal(tf.concat([[1], shape], 0), [0, 0])
         probes = tf.concat(
-            [
-                tf.image.resize(noise[:, ::scale, ::scale], shape[:2])
-                for scale in _PROBE_SCALES
-            ],
+            [tf.image.resize(noise[:, ::scale, ::scale], shape[:2]) for scale in _PROBE_SCALES],
             axis=0,
         )
         probes = tf.ensure_shape(probes, [None, *self._operator.image_shape])

@@ -10,6 +10,8 @@ from csgan_tf.recovery.photo.cells import to_cells, to_planes
 from csgan_tf.recovery.photo.evidence import FAINTEST_NOISE, Evidence, JointEvidence
 
 _TYPICAL_NOISE, _LOUDEST_NOISE = 0.02, 50.0
+# Judging tells noise well under this from none no better than it needs to.
+_SLIGHT_NOISE = 1.5e-3
 _LOG_VARIANCE_RANGE = -16.0, -1.0
 # Correctors see a picture less its blur over this many cells, which bfloat16 can hold precisely.
 _BASE_CELLS = 5
@@ -18,7 +20,15 @@ _BASE_CELLS = 5
 class Estimate(NamedTuple):
     planes: tf.Tensor  # [N, H, W, 1]
     log_variance: tf.Tensor  # of each pixel's error
-    judged_noise: tf.Tensor  # [N, 1], whether or not the noise was told
+    judged: tf.Tensor  # the `loudness` of the noise, [N, 1], whether or not that was told
+
+    @property
+    def judged_noise(self) -> tf.Tensor:
+        return _as_noise(self.judged)
+
+
+def loudness(noise: tf.Tensor) -> tf.Tensor:
+    return tf.math.log((noise + _SLIGHT_NOISE) / _TYPICAL_NOISE)
 
 
 def estimates(network: PhotoNetwork, evidence: Evidence | JointEvidence) -> Iterator[Estimate]:
@@ -29,12 +39,11 @@ def estimates(network: PhotoNetwork, evidence: Evidence | JointEvidence) -> Iter
 
     def conditions_at(noise: tf.Tensor, coverage: tf.Tensor) -> tf.Tensor:
         logs = [tf.math.log(each + 1e-4) / 2 + 1 for each in (coverage, clear_coverage[:, :1])]
-        loudness = tf.math.log((noise + FAINTEST_NOISE) / _TYPICAL_NOISE) / 2
-        return tf.concat([*logs, loudness, evidence.is_told, is_difference], axis=1)
+        return tf.concat([*logs, loudness(noise) / 2, evidence.is_told, is_difference], axis=1)
 
     conditions = conditions_at(_TYPICAL_NOISE + 0 * is_difference, clear_coverage)
-    judged = _as_noise(network.gauge(tf.concat([conditions, clues], axis=1)))
-    noise = evidence.noise(tf.stop_gradient(judged))
+    judged = 2 * network.gauge(tf.concat([conditions, clues], axis=1))
+    noise = evidence.noise(_as_noise(judged))
     start = evidence.start(noise)
     yield Estimate(start, tf.zeros_like(start), judged)
 
@@ -58,15 +67,16 @@ def estimates(network: PhotoNetwork, evidence: Evidence | JointEvidence) -> Iter
             change = to_cells(evidence.step(to_planes(x, size), dials.doubt[:, 0, 0], noise))
             x += dials.share * change
         log_variance, score = each.read(memory, conditions, clues)
-        judged = _as_noise(score)
-        noise = evidence.noise(tf.stop_gradient(judged))
+        judged = loudness(noise) + 2 * score
+        noise = evidence.noise(_as_noise(judged))
         log_variance = _softly_within(log_variance, *_LOG_VARIANCE_RANGE)
         yield Estimate(to_planes(x, size), to_planes(log_variance, size), judged)
 
 
-def _as_noise(score: tf.Tensor) -> tf.Tensor:
-    log_range = (tf.math.log(each / _TYPICAL_NOISE) for each in (FAINTEST_NOISE / 4, _LOUDEST_NOISE))
-    return _TYPICAL_NOISE * tf.exp(_softly_within(3 * score, *log_range))
+def _as_noise(judged: tf.Tensor) -> tf.Tensor:
+    """The inverse of `loudness`. Judging is learned from the true noise alone, not from this."""
+    noise = _TYPICAL_NOISE * tf.exp(tf.stop_gradient(judged)) - _SLIGHT_NOISE
+    return tf.clip_by_value(noise, FAINTEST_NOISE / 2, _LOUDEST_NOISE)
 
 
 def _softly_within(values: tf.Tensor, low: float, high: float) -> tf.Tensor:

@@ -16,12 +16,14 @@ from csgan_tf.errors import InputError
 from csgan_tf.instrument.calibration import check_trainable
 from csgan_tf.instrument.instrument import Instrument
 from csgan_tf.instrument.operators import open_operator
+from csgan_tf.models.photo_lessons import drawn_batches
 from csgan_tf.models.registry import MODELS
 from csgan_tf.runs.directory import Description
 from csgan_tf.sensing.noise import default_noise_std, simulate
 from csgan_tf.sensing.operator import Operator
 from csgan_tf.workflows.sampling import SAMPLE_IMAGES, SAMPLE_VALUES, data_spec, sample_images
 from csgan_tf.workflows.training import resolving
+from csgan_tf.workflows.training.rivals import suits_photo
 
 _VALIDATION_ROWS = 512
 
@@ -48,13 +50,18 @@ class TrainingData:
         config = Config.create(**settings)
         resolving.check_sources(config)
         images = open_split(data_spec(config), "train") if config.data else None
-        if shape := (config.image_shape if images is None else images.image_shape):
-            resolving.check_size(shape)
+        shape = config.image_shape if images is None else images.image_shape
+        if shape and not resolving.leaves_method_open(settings, config):
+            resolving.check_size(config, shape)
         # A `Config` only notes that an array or a function was given.
         sensing: dict[str, Any] = {name: getattr(config, name) for name in OperatorSettings.names()}
         sensing |= {name: settings[name] for name in OPERATOR_FILES if name in settings}
         sensing["image_shape"] = shape
         operator = open_operator(OperatorSettings(**sensing))
+        if resolving.leaves_method_open(settings, config) and suits_photo(config, operator, images):
+            settings["method"] = "photo"
+            config = Config.create(**settings)
+        resolving.check_size(config, operator.image_shape)
         settings |= {"image_shape": operator.image_shape} | resolving.facts(config, images)
         config = Config.create(**settings)
         if config.xla == "on":
@@ -114,6 +121,9 @@ class TrainingData:
     def batches(self, start_step: int, shard: tuple[int, int]) -> tf.data.Dataset:
         """One replica's batches. Beside measurements, clean images get a quarter of the rows."""
         config, streams = self.config, []
+        if config.method == "pretraining":
+            assert self.images is not None
+            return drawn_batches(self.images, config.batch_size, config.seed, start_step, shard)
         if self.images is not None:
             size, patch = config.batch_size, None
             if self.measurements is not None:

@@ -22,16 +22,18 @@ from csgan_tf.runs.directory import RunDirectory
 from csgan_tf.runs.trained import inference_model, restore
 from csgan_tf.sensing.registry import load_operator, save_operator
 from csgan_tf.workflows import progress
+from csgan_tf.workflows.training import continuing
 from csgan_tf.workflows.training.classification import train_latent_classifier
 from csgan_tf.workflows.training.data import TrainingData
 from csgan_tf.workflows.training.monitoring import Monitor
+from csgan_tf.workflows.training.rivals import rival_errors
 from csgan_tf.workflows.training.stepping import (
     check_workers_agree,
     deferred_signals,
     is_chief,
     make_step,
 )
-from csgan_tf.workflows.training.validation import Validation
+from csgan_tf.workflows.training.validation import Validation, misfit_threshold
 
 logger = logging.getLogger(__name__)
 _LOSS_POINTS = 200
@@ -68,10 +70,18 @@ def train(
 
 
 def _open_data(directory: RunDirectory, settings: dict[str, Any]) -> TrainingData:
+    given = {name: value for name, value in settings.items() if value is not None}
+    parent = continuing.parent_of(given.get("init_from"))
     stored = directory.description() if directory.exists() else None
-    if stored is None or settings.get("method") not in (None, stored.config.method):
+    if stored is not None and given.get("method") in (None, stored.config.method):
+        # What it inherited is in its own description, so the parent need not exist any more.
+        earlier = continuing.inherited(stored.config, given) if parent else {}
+        return TrainingData.open(settings, earlier | stored.choices())
+    if parent is None:
         return TrainingData.open(settings)
-    return TrainingData.open(settings, stored.choices())
+    data = TrainingData.open(settings, continuing.inherited(parent.description().config, given))
+    operator = continuing.parents_operator(parent, data.operator)
+    return dataclasses.replace(data, operator=operator or data.operator)
 
 
 def _as_stored(directory: RunDirectory, data: TrainingData) -> TrainingData:
@@ -110,6 +120,8 @@ class _Trainer:
             self.best_error = float(checkpoint["best_error"])
         else:
             self.model.adapt(*data.sample())
+            if parent := continuing.parent_of(self.config.init_from):
+                continuing.take_weights(self.model, parent)
             self.best_error = math.inf
         check_workers_agree(strategy, self._starting_point())
         self.step = int(self.model.optimizer.iterations.numpy())
@@ -117,6 +129,7 @@ class _Trainer:
             logger.info("Resuming from step %d.", self.step)
         self.take_step = make_step(strategy, self.model, data, self.step)
         self.validation = Validation(data, inference_model(*arguments))
+        self.rivals: dict[str, float] = {}
 
     def run(self) -> dict[str, Any]:
         if not self.is_chief:
@@ -128,15 +141,20 @@ class _Trainer:
             self.directory.describe(self.data.description)
         else:  # From here on its files are in the present format.
             self.directory.describe(self.directory.description())
+        self.rivals = rival_errors(self.data, self.validation)
         monitor = Monitor(self.directory.tensorboard, self.config, self.step)
         with contextlib.closing(monitor):
+            if self.step == 0 and self.model.starts_trained:  # So it never ends worse than this.
+                self._validate(get_state(self.variables), monitor)
             self._loop(monitor)
             return self._finish(monitor)
 
     def _starting_point(self) -> Iterator[np.ndarray]:
         # Files count by their content, since each machine may keep them elsewhere.
         settings = (
-            vars(self.config) | dict.fromkeys(FILE_SETTINGS) | self.data.description.fingerprints
+            vars(self.config)
+            | dict.fromkeys((*FILE_SETTINGS, "init_from"))
+            | self.data.description.fingerprints
         )
         yield np.array(repr(settings))
         yield from (self.data.operator.definition() or {"": self.data.operator.response()}).values()
@@ -175,6 +193,8 @@ class _Trainer:
             self.best_error = score.error
             write_arrays(self.directory.best_file, get_state(networks) | {"step": self.step})
         monitor.write_validation(self.validation, score, self.step)
+        beside = {f"{name}_mse": error for name, error in self.rivals.items()}
+        monitor.write_scalars("validation", beside, self.step)
         return score.error
 
     def _check_finite(self, values: list[Any]) -> None:
@@ -194,7 +214,8 @@ class _Trainer:
         result = {
             "best_step": int(best["step"]),
             "validation_error": self.best_error,
-            "misfit_threshold": self.validation.misfit_threshold(),
+            "rival_errors": self.rivals,
+            "misfit_threshold": misfit_threshold(self.validation.model, self.validation.y),
         }
         write_json(self.directory.result_file, result)
         return result

@@ -40,17 +40,18 @@ class Monitor:
     def write_validation(self, validation: Validation, score: Score, step: int) -> None:
         self.write_scalars("validation", score.scalars, step)
         model, result = validation.model, score.result
-        rows = [validation.images, result["images"], result["generated"]]
+        rows = [validation.images, result["images"], result.get("generated", result.get("std"))]
         with self._writer.as_default(step=step):
             tf.summary.image(
                 "reconstructions",
                 _grid([row[:_SHOWN] for row in rows if row is not None]),
-                description="Rows: originals (if there are any), reconstructions, G(z).",
+                description="Rows: originals (if there are any), reconstructions, and G(z) or std.",
             )
             if model.can_generate:
                 z = tf.random.stateless_normal([2 * _SHOWN, model.config.latent_dim], seed=[0, 0])
                 tf.summary.image("samples", _grid(np.split(model.generate(z).numpy(), 2)))
-            tf.summary.histogram("latents", result["latents"])
+            if "latents" in result:
+                tf.summary.histogram("latents", result["latents"])
         self._writer.flush()
 
     def close(self) -> None:

@@ -10,9 +10,11 @@ import numpy as np
 from csgan_tf import runtime
 from csgan_tf.config import (
     FILE_SETTINGS,
+    FROM_SCRATCH,
     Config,
     GanConfig,
     LatentConfig,
+    PhotoConfig,
     UnrolledConfig,
     VaeConfig,
     number_or_text,
@@ -24,10 +26,12 @@ from csgan_tf.errors import InputError
 from csgan_tf.instrument.operators import is_built_in
 from csgan_tf.models.augmentation import usual_shift
 from csgan_tf.models.registry import MODELS
+from csgan_tf.models.shipped import count_rounds, shipped_weights
 from csgan_tf.models.vae import suits_bernoulli
 from csgan_tf.sensing.operator import Operator
 from csgan_tf.workflows.published import identify
 from csgan_tf.workflows.sampling import sample_images
+from csgan_tf.workflows.training.continuing import parent_of
 
 # Past this many passes over the images, they are shifted at random to hold off overfitting.
 _EPOCHS_WITHOUT_SHIFTS = 12
@@ -38,6 +42,12 @@ _CERTAIN_SHARE, _NEARLY_BLACK = 0.25, 0.02
 _SURVEYED_IMAGES = 500
 # The encoder has 256 weights for each entry of y, which at this size take about 8 GB to train.
 _MAX_TRAINED_VALUES = 2**20
+
+
+def leaves_method_open(settings: dict[str, Any], config: Config) -> bool:
+    """Whether nothing that was asked for needs a generator, so that the data may decide."""
+    is_plain = settings.keys() <= set(Config.names()) - {"method", "init_from"}
+    return is_plain and not config.learns_from_measurements
 
 
 def facts(config: Config, images: ImageSet | None) -> dict[str, Any]:
@@ -54,15 +64,20 @@ def resolved(
     config: Config, operator: Operator, images: ImageSet | None, rows: Rows | None
 ) -> Config:
     """With nothing left to `auto`."""
+    is_photo = isinstance(config, PhotoConfig)
     choices = runtime.device_choices(
-        isinstance(config, UnrolledConfig) and config.width >= _WIDE_LAYER
+        is_photo or (isinstance(config, UnrolledConfig) and config.width >= _WIDE_LAYER)
     )
-    choices |= {} if operator.compiles else {"xla": "off"}
+    choices |= {} if operator.compiles and not is_photo else {"xla": "off"}
     values: dict[str, Any] = {
         name: value for name, value in choices.items() if getattr(config, name) == "auto"
     }
     values["num_measurements"] = operator.num_samples
     values["validate_every"] = config.validate_every or max(1, -(-config.steps // 10))
+    if isinstance(config, PhotoConfig):
+        values["rounds"] = config.rounds or count_rounds(shipped_weights())
+    if parent := parent_of(config.init_from):
+        values["init_from"] = str(parent.path.absolute())
     if isinstance(config, LatentConfig):
         labelled = images is not None and images.labels is not None and not config.blocks
         values["classifier"] = config.classifier and labelled
@@ -84,11 +99,11 @@ def resolved(
     return dataclasses.replace(config, **values)
 
 
-def check_size(image_shape: tuple[int, int, int]) -> None:
-    if math.prod(image_shape) > _MAX_TRAINED_VALUES:
+def check_size(config: Config, image_shape: tuple[int, int, int]) -> None:
+    if isinstance(config, LatentConfig) and math.prod(image_shape) > _MAX_TRAINED_VALUES:
         raise InputError(
             f"Images of {image_shape} are past the {_MAX_TRAINED_VALUES:,} values that can be "
-            "trained on whole. Resize with --image_shape, add --blocks, or use no run."
+            "trained on whole. Resize with --image_shape, add --blocks, or use --method=photo."
         )
 
 
@@ -103,6 +118,12 @@ def check_sources(config: Config) -> None:
         )
     if config.measurements is None and (config.gain != 1 or number_or_text(config.offset)):
         raise InputError("--gain and --offset describe --measurements. Give them to reconstruct.")
+    if config.init_from == FROM_SCRATCH and not isinstance(config, PhotoConfig):
+        raise InputError(
+            f"--method={config.method} starts from scratch by itself. Drop --init_from."
+        )
+    if config.xla == "on" and isinstance(config, PhotoConfig):
+        raise InputError(f"--method={config.method} does not train under XLA. Leave --xla out.")
     if config.blocks and config.learns_from_measurements:
         raise InputError("--blocks trains on clean pictures. Drop --measurements and --num_clean.")
     if config.measurements and not MODELS[config.method].learns_from_measurements:

@@ -45,12 +45,12 @@ class Validation:
             count = max(1, count // side**2)
             self.images = sample_images(data.validation_images, config, count, side)
             grids = simulate_pictures(operator, self.images, model.noise_std, config.seed + 1)
-            self._y = grids.reshape(-1, operator.num_measurements)
-            self._scored = grids if side > 1 else self._y
+            self.y = grids.reshape(-1, operator.num_measurements)
+            self.scored = grids if side > 1 else self.y
             return
         rows = data.validation_measurements
         assert rows is not None
-        self._y = rows.read(np.arange(min(count // 2, len(rows))))
+        self.y = rows.read(np.arange(min(count // 2, len(rows))))
         order = np.random.default_rng(config.seed).permutation(operator.num_measurements)
         withheld = max(1, round(_WITHHELD_SHARE * len(order)))
         self._withheld, self._kept = np.sort(order[:withheld]), np.sort(order[withheld:])
@@ -59,35 +59,35 @@ class Validation:
     def score(self) -> Score:
         if self.images is None:
             return self._score_withheld()
-        result = self.graph(self._scored)
+        result = self.graph(self.scored)
         errors = np.square(result["images"] - self.images).mean(axis=(1, 2, 3))
-        scalars = {
-            "mse": float(errors.mean()),
-            "psnr": float(psnr(errors).mean()),
-            "generator_mse": float(np.square(result["generated"] - self.images).mean()),
-        }
+        scalars = {"mse": float(errors.mean()), "psnr": float(psnr(errors).mean())}
+        if "generated" in result:
+            scalars["generator_mse"] = float(np.square(result["generated"] - self.images).mean())
         return Score(scalars["mse"], scalars, result)
-
-    def misfit_threshold(self) -> float:
-        """A little above the largest misfit of valid rows at the lowest supported SNR."""
-        generator = np.random.default_rng(self.model.config.seed)
-        level = noise_std_at_snr(self._y, LOWEST_SNR_DB).numpy()[:, None]
-        noisy = self._y + level * generator.standard_normal(self._y.shape, np.float32)
-        operator = self.model.operator
-        judged = Graph(self.graph.reconstructor, operator, verdict_of(self.model, operator), False)
-        misfits = judged(noisy)["misfit"]
-        # With few rows, the largest seen says little about the largest to come.
-        return _THRESHOLD_MARGIN * float(max(misfits.max(), misfits.mean() + 3 * misfits.std()))
 
     def _score_withheld(self) -> Score:
         """Refinement fits the entries it is given, so only unseen ones can test it."""
         operator = self.model.operator
-        result = self._partial(self._y[:, self._kept])
-        missed = operator.forward(tf.constant(result["images"])).numpy() - self._y
+        result = self._partial(self.y[:, self._kept])
+        missed = operator.forward(tf.constant(result["images"])).numpy() - self.y
         # For a random matrix, this scale makes the figure an estimate of per-pixel MSE.
         scale = operator.entry_rms * np.sqrt(np.prod(operator.image_shape))
         error = float(np.square(missed[:, self._withheld] / scale).mean())
         return Score(error, {"withheld_mse": error}, result)
+
+
+def misfit_threshold(model: Trainer, y: np.ndarray) -> float:
+    """A little above the largest misfit of these valid rows at the lowest supported SNR."""
+    generator = np.random.default_rng(model.config.seed)
+    level = noise_std_at_snr(y, LOWEST_SNR_DB).numpy()[:, None]
+    noisy = y + level * generator.standard_normal(y.shape, np.float32)
+    operator = model.operator
+    misfits = Graph(model.reconstructor(), operator, verdict_of(model, operator), False)(noisy)[
+        "misfit"
+    ]
+    # With few rows, the largest seen says little about the largest to come.
+    return _THRESHOLD_MARGIN * float(max(misfits.max(), misfits.mean() + 3 * misfits.std()))
 
 
 def psnr(mse: np.ndarray) -> np.ndarray:

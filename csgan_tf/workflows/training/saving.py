@@ -1,0 +1,45 @@
+"""A model that was trained with Keras's `fit`, written as a run."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+
+from csgan_tf.archives import write_arrays, write_json
+from csgan_tf.errors import InputError
+from csgan_tf.models.state import get_state, named_variables, set_state
+from csgan_tf.models.trainer import Trainer, as_floats
+from csgan_tf.runs.directory import Description, RunDirectory
+from csgan_tf.runs.trained import inference_model
+from csgan_tf.sensing.noise import simulate
+from csgan_tf.sensing.registry import save_operator
+from csgan_tf.workflows.training.validation import misfit_threshold
+
+
+def save_run(model: Trainer, run_dir: str | Path, images: np.ndarray) -> None:
+    """Writes a finished run that `load`, `export` and `--init_from` take.
+
+    `images` [N, H, W, C] are a few dozen or more that the model was not trained on. They set
+    how bright measurements should be, and how large a misfit is valid.
+    """
+    directory, operator = RunDirectory(run_dir), model.operator
+    directory.check_usable()
+    if directory.exists():
+        raise InputError(f"{run_dir} holds a run already. Give a new folder.")
+    if np.shape(images)[1:] != operator.image_shape or not len(images):
+        raise InputError(f"Images must be an array of N x {operator.image_shape}.")
+    config = dataclasses.replace(model.config, image_shape=operator.image_shape)
+    copy = inference_model(config, operator, model.num_classes)
+    variables = named_variables(copy.networks())
+    set_state(variables, get_state(named_variables(model.networks())))
+    images = as_floats(images).numpy()
+    Trainer.adapt(copy, images)  # Only the brightness: a method's own statistics are trained in.
+    threshold = misfit_threshold(copy, simulate(operator, images, copy.noise_std, config.seed))
+    step = int(model.optimizer.iterations.numpy()) if model.compiled else 0
+    with directory.locked():
+        save_operator(operator, directory.operator_file)
+        write_arrays(directory.seen_file, {"digests": np.zeros(0, np.uint64)})
+        class_names = tuple(str(number) for number in range(model.num_classes))
+        directory.describe(Description(config, class_names, {}, ()))
+        write_arrays(directory.best_file, get_state(variables) | {"step": step})
+        write_json(directory.result_file, {"best_step": step, "misfit_threshold": threshold})
