@@ -16,7 +16,9 @@ from csgan_tf.sensing.limits import has_dense_estimate
 
 METHODS = ("unrolled", "photo", "pretraining", "csgan", "dcgan", "vae", "csvae")
 PRESETS = ("default", "fast", "paper")
-RECOVERIES = ("latent", "refined", "elbo", "tuned", "shipped")
+# The recovery of a run that lost to a rival on its validation images.
+FALLBACK = "fallback"
+RECOVERIES = ("latent", "refined", "elbo", "tuned", "shipped", FALLBACK)
 CLASSIFIERS = ("network", "knn")
 SPLITS = ("train", "validation", "test", "all")
 LAYOUTS = ("auto", "rows", "columns")
@@ -117,7 +119,11 @@ class Config(Inputs):
     `Config.create` gives the chosen method's subclass, filled in from the preset.
     """
 
-    method: str = _setting("unrolled", "The prior and how it is trained.", choices=METHODS)
+    method: str = _setting(
+        "unrolled",
+        "The prior and how it is trained. Left out, images that are not aligned get photo.",
+        choices=METHODS,
+    )
     preset: str = _setting("default", "Fills in the settings not given.", choices=PRESETS)
     init_from: str | None = _setting(
         None, "A run whose weights, and whose settings where none are given, this one starts from."

@@ -67,7 +67,7 @@ def _meaning(fields: dict[str, dataclasses.Field]) -> str:
 
 
 def add_run(command: Command, required: bool = False) -> None:
-    """Unless a run is `required`, an operator and a baseline can stand in for one."""
+    """Unless a run is `required`, an operator can stand in for one."""
     command.flag(flags.DEFINE_string, "run_dir", None, "A trained run.", required=required)
     add_settings(command, (*RECOVERY_SETTINGS, *_OPERATOR))
     command.flags["operator"].help += " With a run, it takes the place of the run's own."
@@ -79,15 +79,24 @@ def add_run(command: Command, required: bool = False) -> None:
             flags.DEFINE_string,
             "baseline",
             None,
-            "A solver that needs no training. Default with no run: tv.",
+            "A classical solver, such as tv, in place of the run or the shipped prior.",
+        )
+        command.flag(
+            flags.DEFINE_enum,
+            "preset",
+            None,
+            ("default", "fast"),
+            "Of the shipped prior. fast stops after fewer stages.",
         )
 
 
 def open_run(command: Command) -> Run:
-    """The trained run, or a baseline under its operator or under the one that the flags name."""
+    """The trained run, or else the shipped prior. --baseline takes the place of either."""
     values = command.flags
     if values.run_dir is None:
         return _open_untrained(command)
+    if values.preset is not None:
+        raise InputError("A run's --preset is fixed in training. Leave it out, or --run_dir.")
     run = open_trained(command)
     if values.baseline is None:
         return run
@@ -128,7 +137,9 @@ def _open_untrained(command: Command) -> Run:
     blocks = bool(values["blocks"] or values.get("block_positions"))
     if values.get("data") and not blocks:
         settings = sized_by_images(settings, values["data"], values["pixel_range"] or "auto")
-    return open_untrained(settings, values["baseline"], blocks, values.get("measurements"))
+    return open_untrained(
+        settings, values["baseline"], blocks, values.get("measurements"), values["preset"]
+    )
 
 
 def add_scene(command: Command) -> None:

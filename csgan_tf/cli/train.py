@@ -6,6 +6,7 @@ A flag left unset takes its value from --method and --preset (see docs/commands.
 """
 
 import sys
+from typing import Any
 
 from absl import flags
 
@@ -15,6 +16,7 @@ from csgan_tf.cli.command import Command
 from csgan_tf.config import CONFIGS, Config
 
 _SETTINGS = list(dict.fromkeys(name for kind in CONFIGS.values() for name in kind.names()))
+_OF_SMALL_LAYERS = "unrolled", "photo", "pretraining"
 COMMAND = Command("train", __doc__)
 COMMAND.flag(flags.DEFINE_string, "run_dir", None, "The run's folder.", required=True)
 COMMAND.flag(flags.DEFINE_enum, "strategy", "single", runtime.STRATEGIES, "Devices to train on.")
@@ -24,13 +26,23 @@ shared_flags.add_settings(COMMAND, _SETTINGS)
 def _train(values: flags.FlagValues) -> None:
     settings = COMMAND.given(_SETTINGS)
     # A bad value is refused here, before TensorFlow loads.
-    if Config.create(**settings).method == "unrolled" and "tensorflow" not in sys.modules:
+    if Config.create(**settings).method in _OF_SMALL_LAYERS and "tensorflow" not in sys.modules:
         runtime.favour_small_operations()
     runtime.import_quietly()
     from csgan_tf.workflows.training.loop import train
 
     if result := train(values.run_dir, values.strategy, **settings):
-        print(f"Validation MSE {result['validation_error']:.6f} at step {result['best_step']}.")
+        print(_summary(result))
+
+
+def _summary(result: dict[str, Any]) -> str:
+    """A run that an earlier version finished has no rivals."""
+    line = f"Validation MSE {result['validation_error']:.6f} at step {result['best_step']}"
+    for name, error in result.get("rival_errors", {}).items():
+        line += f"; {name} {error:.6f}"
+    if fallback := result.get("fallback"):
+        line += f". The run loses, so it hands out the pictures of `{fallback}`"
+    return f"{line}."
 
 
 def main(argv: list[str] | None = None) -> None:

@@ -137,7 +137,7 @@ def frequencies(rng: np.random.Generator) -> Arrays:
     gains = np.maximum(gains, gains[opposites(SIDE, SIDE)])
     passes = gains > RANK_CUTOFF * gains.max()
     profile = np.divide(np.mean(gains[passes] ** 2), gains**2, 0 * gains, where=passes)
-    return {"profile": np.float32(profile)}
+    return {"profile": profile.astype(np.float32)}
 
 
 @functools.cache

@@ -62,7 +62,7 @@ def drawn_batches(
 
 def draw_batch(photos: ImageSet, rng: np.random.Generator, size: int) -> Arrays:
     """About `size` scenes and their operators, as arrays named GROUP/PART."""
-    batch = {}
+    batch: Arrays = {}
     for name, group in _GROUPS.items():
         count = max(1, round(size * group.eighths / 8))
         scenes = np.stack([draw_scene(photos, rng, SIDE, group.channels > 1) for _ in range(count)])

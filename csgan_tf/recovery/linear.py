@@ -10,6 +10,7 @@ import tensorflow as tf
 from csgan_tf.recovery.low_rank import Isotropic, LowRankUpdate, Moments
 from csgan_tf.recovery.observation import Observation
 from csgan_tf.recovery.posterior import posterior_mean
+from csgan_tf.recovery.reconstructor import Reconstructor, Result
 from csgan_tf.sensing.limits import has_dense_estimate
 from csgan_tf.sensing.operator import Operator
 from csgan_tf.sensing.solving import Eigenform, diagonalize
@@ -114,6 +115,15 @@ class LinearEstimate(MeanImage):
         factors = diagonalize(gram, cross, self.operator.noise_profile)
         for variable, value in zip((self.spectrum, self.basis, self.atoms), factors, strict=True):
             variable.assign(value)
+
+
+class LinearRecovery(Reconstructor):
+    def __init__(self, linear: LinearEstimate) -> None:
+        self._linear = linear
+
+    def estimate_each(self, observation: Observation) -> Result:
+        linear, is_own = self._linear, observation.operator is self._linear.operator
+        return Result((linear.estimate if is_own else linear.estimate_under_another)(observation))
 
 
 def fullest_estimate(operator: Operator) -> MeanImage:

@@ -62,6 +62,7 @@ class RunDirectory:
         self.seen_file = self.path / "training_images.npz"
         self.best_file = self.path / "best.npz"
         self.classifier_file = self.path / "classifier.npz"
+        self.rivals_file = self.path / "rivals.npz"
         self.result_file = self.path / "result.json"
         self.tensorboard = self.path / "tensorboard"
         self._checkpoints = self.path / "checkpoints"
@@ -96,7 +97,7 @@ class RunDirectory:
     def array_files(self) -> list[str]:
         """The run's own files that share a suffix with outputs."""
         fixed = self.operator_file, self.seen_file, self.best_file, self.classifier_file
-        return [str(path) for path in (*fixed, *self._checkpoint_files())]
+        return [str(path) for path in (*fixed, self.rivals_file, *self._checkpoint_files())]
 
     def check_usable(self) -> None:
         """Refuses a folder that holds something other than a run, or the beginnings of one."""

@@ -37,13 +37,11 @@ class Run(abc.ABC):
             them in blocks.
         operator: the operator that measurements are taken to come from.
         method: the name of the method or baseline.
-        recoveries: the values that `recovery` takes, the default first.
         class_names: in the order of `classify`'s columns; empty without labels.
         classifiers: the values that `classify` takes for `classifier`.
     """
 
     method: str
-    recoveries: tuple[str, ...]
     class_names: tuple[str, ...] = ()
     classifiers: tuple[str, ...] = ()
 
@@ -56,6 +54,16 @@ class Run(abc.ABC):
     @abc.abstractmethod
     def noise_std(self) -> float:
         """The noise floor, in the units of this operator's y."""
+
+    @property
+    @abc.abstractmethod
+    def recoveries(self) -> tuple[str, ...]:
+        """The values that `recovery` takes, the default first."""
+
+    @property
+    def own_recovery(self) -> str:
+        """The best of them that is no rival's. Classifiers were trained on its results."""
+        return self.recoveries[0]
 
     @abc.abstractmethod
     def reconstructor(self, recovery: str | None = None) -> Reconstructor: ...

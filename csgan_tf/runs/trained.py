@@ -1,6 +1,7 @@
 """A trained run, opened for use. This is what `csgan_tf.load` returns."""
 
 import dataclasses
+import functools
 import logging
 import math
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ import tensorflow as tf
 
 from csgan_tf import runtime
 from csgan_tf.archives import Arrays, read_arrays
-from csgan_tf.config import CLASSIFIERS, RECOVERY_SETTINGS, Config, OperatorSettings
+from csgan_tf.config import CLASSIFIERS, FALLBACK, RECOVERY_SETTINGS, Config, OperatorSettings
 from csgan_tf.errors import InputError
 from csgan_tf.instrument.instrument import Measurements
 from csgan_tf.instrument.operators import open_operator
@@ -21,9 +22,11 @@ from csgan_tf.models.classifier import LatentClassifier
 from csgan_tf.models.registry import build_model
 from csgan_tf.models.state import Variables, named_variables, set_state
 from csgan_tf.models.trainer import Trainer
+from csgan_tf.recovery.fallback import Fallback
 from csgan_tf.recovery.reconstructor import Reconstructor
 from csgan_tf.runs.directory import RunDirectory
 from csgan_tf.runs.migrations import weights_by_name
+from csgan_tf.runs.rivals import Rivals, trial, winner
 from csgan_tf.runs.run import Run
 from csgan_tf.sensing.brightness import row_levels
 from csgan_tf.sensing.operator import Operator
@@ -83,9 +86,9 @@ class TrainedRun(Run):
         super().__init__(dataclasses.replace(description.config, **settings), operator)
         self.class_names = description.class_names
         self.model = inference_model(self.config, operator, len(self.class_names))
-        self.method, self.recoveries = self.config.method, self.model.recoveries
+        self.method, self._result = self.config.method, directory.result()
         restore(named_variables(self.model.networks()), read_arrays(directory.best_file))
-        self._threshold = directory.result().get("misfit_threshold", math.inf)
+        self._threshold = self._result.get("misfit_threshold", math.inf)
         if math.isinf(self._threshold):
             logger.warning("%s is unfinished, so measurements are not checked for fit.", run_dir)
         self._classifier = None
@@ -101,8 +104,20 @@ class TrainedRun(Run):
     def noise_std(self) -> float:
         return self.model.noise_std * self.operator.entry_rms / self.model.operator.entry_rms
 
+    @property
+    def recoveries(self) -> tuple[str, ...]:
+        return (FALLBACK,) * (self._rival is not None) + self.model.recoveries
+
+    @property
+    def own_recovery(self) -> str:
+        return self.model.recoveries[0]
+
     def reconstructor(self, recovery: str | None = None) -> Reconstructor:
-        return self.model.reconstructor(recovery)
+        if recovery not in (None, FALLBACK) or self._rival is None:
+            return self.model.reconstructor(recovery)
+        if "latent" not in self.model.recoveries:
+            return self._rival
+        return Fallback(self._rival, self.model.reconstructor("latent"))
 
     def verdict(self) -> Verdict:
         return verdict_of(self.model, self.operator, self._threshold)
@@ -114,13 +129,14 @@ class TrainedRun(Run):
         other = super().with_operator(operator, **settings)
         if other.operator.equals(self.model.operator):
             other.operator = self.model.operator
+        vars(other).pop("_rival", None)
         return other
 
     def classify(
         self, measurements: Measurements, classifier: str = "network", **reading: Any
     ) -> np.ndarray:
         """Probabilities [N, classes]."""
-        stream = self.stream(measurements, **reading)
+        stream = self.stream(measurements, self.own_recovery, **reading)
         return np.concatenate(list(self.probabilities(stream.results, classifier)))
 
     def probabilities(self, results: Iterator[Arrays], classifier: str) -> Iterator[np.ndarray]:
@@ -137,9 +153,36 @@ class TrainedRun(Run):
 
     def generate(self, latents: np.ndarray) -> np.ndarray:
         """G(z) for latents [N, k]."""
+        if "latent" not in self.model.recoveries:
+            raise InputError(f"A {self.method} run has no generator. Train with --method=unrolled.")
         if np.shape(latents)[1:] != (self.config.latent_dim,):
             raise InputError(f"Latents must be an array of N x {self.config.latent_dim}.")
         return self.model.generate(tf.constant(latents, tf.float32)).numpy()
+
+    @functools.cached_property
+    def _rival(self) -> Reconstructor | None:
+        """What beat the run on validation images. Under another operator, they compete again."""
+        if not self.directory.rivals_file.exists():
+            return None
+        stored = Rivals.from_arrays(read_arrays(self.directory.rivals_file), self.model.operator)
+        name = self._result.get("fallback")
+        is_own = self.operator is self.model.operator
+        if is_own and name is None:
+            return None
+        rivals = stored.under(self.operator, self.model.floor_level)
+        if not is_own and stored.images is not None:
+            error = trial(self.operator, stored.images, self.noise_std)
+            errors = {name: error(each) for name, each in rivals.items()}
+            name = winner(error(self.model.reconstructor()), errors)
+        if name is None:
+            return None
+        logger.warning(
+            "On validation images `%s` beats this run, so its pictures are used. --recovery=%s "
+            "gives the run's own.",
+            name,
+            self.own_recovery,
+        )
+        return rivals[name]
 
     def _probabilities(self, result: dict[str, Any], kind: str = "network") -> tf.Tensor:
         images, latents = (tf.convert_to_tensor(result[name]) for name in ("images", "latents"))
@@ -152,7 +195,7 @@ class TrainedRun(Run):
         if self.model.can_generate:
             signatures.add_generate(self.model.generate, self.config.latent_dim)
         if self.classifiers:
-            signatures.add_classify(self._probabilities)
+            signatures.add_classify(self.graph(self.own_recovery), self._probabilities)
 
 
 def load(run_dir: str | Path, operator: Any = None, **settings: Any) -> TrainedRun:

@@ -31,6 +31,10 @@ class _Untrained(Run):
     def noise_std(self) -> float:
         return default_noise_std(self.operator)
 
+    @property
+    def recoveries(self) -> tuple[str, ...]:
+        return (self.method,)
+
     def _check_recovery(self, recovery: str | None) -> None:
         if recovery not in (None, *self.recoveries):
             raise InputError(f"--recovery={recovery} needs a trained run; leave it out.")
@@ -39,7 +43,7 @@ class _Untrained(Run):
 class PretrainedRun(_Untrained):
     """The shipped prior. `preset` is default or fast, which stops after fewer rounds."""
 
-    method, recoveries = "photo", ("shipped",)
+    method = "shipped"
 
     def __init__(self, operator: Operator, config: Inputs, preset: str | None = None) -> None:
         if preset not in (None, "default", "fast"):
@@ -60,7 +64,7 @@ class BaselineRun(_Untrained):
         if name not in usable:
             raise InputError(f"--baseline={name} cannot run untrained; use {', '.join(usable)}.")
         super().__init__(config, operator)
-        self.method, self.recoveries = name, (name,)
+        self.method = name
 
     def reconstructor(self, recovery: str | None = None) -> Baseline:
         self._check_recovery(recovery)

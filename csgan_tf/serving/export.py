@@ -19,14 +19,11 @@ class Signatures:
         self.graph, operator = graph, graph.operator
         self._rows = tf.TensorSpec([None, operator.num_measurements], name="measurements")
         scalars = [tf.TensorSpec([], name=name) for name in ("noise_std", "gain")]
-        # One function in the file serves all the signatures that reconstruct rows.
-        traced = tf.function(graph.rows, autograph=False)
-        self._reconstruct = traced.get_concrete_function(self._rows, *scalars)
         images = tf.TensorSpec([None, *operator.image_shape], name="images")
         self.functions: dict[str, tuple[Callable, list[tf.TensorSpec]]] = {
-            "serving_default": (lambda y: _public(self._blind(y)), [self._rows]),
+            "serving_default": (lambda y: _public(_blind(graph, y)), [self._rows]),
             "calibrated": (
-                lambda y, noise_std, gain: _public(self._reconstruct(y, noise_std, gain)),
+                lambda y, noise_std, gain: _public(graph.calibrated(y, noise_std, gain)),
                 [self._rows, *scalars],
             ),
             "measure": (lambda images: {"measurements": operator.forward(images)}, [images]),
@@ -40,17 +37,14 @@ class Signatures:
         latents = tf.TensorSpec([None, latent_dim], name="latents")
         self.functions["generate"] = lambda z: {"images": generate(z)}, [latents]
 
-    def add_classify(self, probabilities_of: Callable[[Tensors], tf.Tensor]) -> None:
+    def add_classify(self, graph: Graph, probabilities_of: Callable[[Tensors], tf.Tensor]) -> None:
         def classify(y: tf.Tensor) -> Tensors:
-            result = self._blind(y)
+            result = _blind(graph, y)
             probabilities = probabilities_of(result)
             labels = tf.argmax(probabilities, axis=1)
             return {"probabilities": probabilities, "labels": labels, "valid": result["valid"]}
 
         self.functions["classify"] = classify, [self._rows]
-
-    def _blind(self, y: tf.Tensor) -> Tensors:
-        return self._reconstruct(y, tf.constant(UNKNOWN_NOISE), tf.constant(1.0))
 
 
 def export_graph(
@@ -83,6 +77,10 @@ def export_graph(
                 f"The export does not fit ({error.message}). Free some space and run it again."
             ) from None
     return destination
+
+
+def _blind(graph: Graph, y: tf.Tensor) -> Tensors:
+    return graph.calibrated(y, tf.constant(UNKNOWN_NOISE), tf.constant(1.0))
 
 
 def _public(result: Tensors) -> Tensors:

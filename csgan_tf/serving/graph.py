@@ -81,6 +81,12 @@ class Graph:
             for name, value in result.items()
         }
 
+    @functools.cached_property
+    def calibrated(self) -> Callable[..., Tensors]:
+        """`rows`, traced once for all the signatures of an export that share it."""
+        specs = tf.TensorSpec([None, self.operator.num_measurements]), *[tf.TensorSpec([])] * 2
+        return tf.function(self.rows, autograph=False).get_concrete_function(*specs)
+
     def _explained(self, y: tf.Tensor, noise_std: tf.Tensor | float) -> Tensors:
         """Under the operator that really measured this tile, and at the noise that it shows."""
         shown = None if self.reconstructor.judges_noise else self.operator.noise_shown(y)

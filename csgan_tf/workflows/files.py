@@ -45,7 +45,7 @@ def reconstruct_to_file(
 def classify_to_file(
     run: TrainedRun, measurements: str, output: str, classifier: str = "network", **reading: Any
 ) -> None:
-    count, results = run.stream(measurements, **reading)
+    count, results = run.stream(measurements, run.own_recovery, **reading)
     chunks = progress.counted("Classifying", count, run.probabilities(results, classifier))
     outputs.write_classes(output, run.class_names, chunks)
     logger.info("Wrote %d classes to %s.", count, output)

@@ -5,7 +5,6 @@ Each function takes a generator and a side, and gives float32 `[side, side, 3]` 
 
 import functools
 import string
-from collections.abc import Callable
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
@@ -121,12 +120,7 @@ def silhouettes(rng: np.random.Generator, side: int) -> np.ndarray:
     return canvas.finish()
 
 
-DRAWINGS: dict[str, Callable[[np.random.Generator, int], np.ndarray]] = {
-    "shapes": shapes,
-    "text": text,
-    "lines": lines,
-    "points": points,
-}
+DRAWINGS = shapes, text, lines, points
 
 
 def _outline(rng: np.random.Generator) -> np.ndarray:

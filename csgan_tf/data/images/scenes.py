@@ -18,7 +18,7 @@ def draw_scene(photos: ImageSet, rng: np.random.Generator, side: int, colour: bo
     """A random picture, float32 `[side, side, 3 or 1]` in [0, 1]."""
     kind = rng.random()
     if kind < _DRAWN_SHARE:
-        scene = drawings.DRAWINGS[rng.choice(list(drawings.DRAWINGS))](rng, side)
+        scene = drawings.DRAWINGS[rng.integers(len(drawings.DRAWINGS))](rng, side)
     else:
         scene = _piece(photos, rng, side)
         if kind > 1 - _CUT_OUT_SHARE:

@@ -75,7 +75,7 @@ class Evidence:
     def coverage(self, noise: tf.Tensor) -> tf.Tensor:
         """The share of an error at each scale that measurements show above the noise, [N, 4]."""
         variance = self._operator.noise_variance(self._channels * noise[:: self._channels] ** 2)
-        errors = np.float32(_PROBE_VARIANCES)[:, None]
+        errors = np.array(_PROBE_VARIANCES, np.float32)[:, None]
         trust = errors / (errors + variance[:, None])
         return self._by_plane(tf.maximum(tf.reduce_sum(trust * self._probe_shares, axis=2), 0))
 
@@ -168,4 +168,4 @@ def _white() -> PixelVariances:
 def _cosines(channels: int) -> np.ndarray:
     """Orthogonal columns of mean square one, of which the first is all ones."""
     waves = np.cos(math.pi * np.outer(np.arange(channels) + 0.5, np.arange(channels)) / channels)
-    return np.float32(waves / np.sqrt(np.mean(waves**2, axis=0)))
+    return (waves / np.sqrt(np.mean(waves**2, axis=0))).astype(np.float32)

@@ -84,7 +84,7 @@ def evaluate(
     originals: list[np.ndarray] = []
     latents = []
     with progress.bar("Evaluating", len(images)) as bar:
-        for chunk, y in simulation.chunks(run.graph().chunk_rows):
+        for chunk, y in simulation.chunks(run.graph(run.own_recovery).chunk_rows):
             result, estimates = _recoveries(run, y)
             for name, graph in graphs.items():
                 estimates[name] = graph(y, simulation.noise_std)["images"]
@@ -145,11 +145,11 @@ def _title(name: str) -> str:
 
 
 def _recoveries(run: Run, y: np.ndarray) -> tuple[Arrays, Arrays]:
-    """The default recovery's whole result, and each recovery's images."""
+    """The whole result of the run's own best recovery, and each recovery's images."""
     results = {
         name: run.graph(name, repeatable=False)(y) for name in run.recoveries if name != "latent"
     }
-    default = results[run.recoveries[0]]
+    default = results[run.own_recovery]
     estimates = {name: result["images"] for name, result in results.items()}
     return default, ({"latent": default["generated"]} if "generated" in default else {}) | estimates
 

@@ -51,17 +51,17 @@ class TrainingData:
         resolving.check_sources(config)
         images = open_split(data_spec(config), "train") if config.data else None
         shape = config.image_shape if images is None else images.image_shape
-        if shape and not resolving.leaves_method_open(settings, config):
-            resolving.check_size(config, shape)
+        if shape:
+            resolving.check_size(shape)
         # A `Config` only notes that an array or a function was given.
         sensing: dict[str, Any] = {name: getattr(config, name) for name in OperatorSettings.names()}
         sensing |= {name: settings[name] for name in OPERATOR_FILES if name in settings}
         sensing["image_shape"] = shape
         operator = open_operator(OperatorSettings(**sensing))
+        resolving.check_size(operator.image_shape)
         if resolving.leaves_method_open(settings, config) and suits_photo(config, operator, images):
             settings["method"] = "photo"
             config = Config.create(**settings)
-        resolving.check_size(config, operator.image_shape)
         settings |= {"image_shape": operator.image_shape} | resolving.facts(config, images)
         config = Config.create(**settings)
         if config.xla == "on":

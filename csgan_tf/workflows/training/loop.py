@@ -19,6 +19,7 @@ from csgan_tf.errors import InputError
 from csgan_tf.models.registry import build_model
 from csgan_tf.models.state import get_state, named_variables, set_state
 from csgan_tf.runs.directory import RunDirectory
+from csgan_tf.runs.rivals import Rivals, winner
 from csgan_tf.runs.trained import inference_model, restore
 from csgan_tf.sensing.registry import load_operator, save_operator
 from csgan_tf.workflows import progress
@@ -26,7 +27,7 @@ from csgan_tf.workflows.training import continuing
 from csgan_tf.workflows.training.classification import train_latent_classifier
 from csgan_tf.workflows.training.data import TrainingData
 from csgan_tf.workflows.training.monitoring import Monitor
-from csgan_tf.workflows.training.rivals import rival_errors
+from csgan_tf.workflows.training.rivals import fitted_linear
 from csgan_tf.workflows.training.stepping import (
     check_workers_agree,
     deferred_signals,
@@ -129,7 +130,7 @@ class _Trainer:
             logger.info("Resuming from step %d.", self.step)
         self.take_step = make_step(strategy, self.model, data, self.step)
         self.validation = Validation(data, inference_model(*arguments))
-        self.rivals: dict[str, float] = {}
+        self.rivals, self.rival_errors = Rivals(), dict[str, float]()
 
     def run(self) -> dict[str, Any]:
         if not self.is_chief:
@@ -141,13 +142,20 @@ class _Trainer:
             self.directory.describe(self.data.description)
         else:  # From here on its files are in the present format.
             self.directory.describe(self.directory.description())
-        self.rivals = rival_errors(self.data, self.validation)
+        self._score_rivals()
         monitor = Monitor(self.directory.tensorboard, self.config, self.step)
         with contextlib.closing(monitor):
             if self.step == 0 and self.model.starts_trained:  # So it never ends worse than this.
                 self._validate(get_state(self.variables), monitor)
             self._loop(monitor)
             return self._finish(monitor)
+
+    def _score_rivals(self) -> None:
+        operator, validation = self.data.operator, self.validation
+        linear = fitted_linear(self.data.images, self.config, operator)
+        self.rivals = Rivals(linear, validation.images)
+        for name, rival in self.rivals.under(operator, self.model.floor_level).items():
+            self.rival_errors[name] = validation.error_of(rival)
 
     def _starting_point(self) -> Iterator[np.ndarray]:
         # Files count by their content, since each machine may keep them elsewhere.
@@ -193,7 +201,7 @@ class _Trainer:
             self.best_error = score.error
             write_arrays(self.directory.best_file, get_state(networks) | {"step": self.step})
         monitor.write_validation(self.validation, score, self.step)
-        beside = {f"{name}_mse": error for name, error in self.rivals.items()}
+        beside = {f"{name}_mse": error for name, error in self.rival_errors.items()}
         monitor.write_scalars("validation", beside, self.step)
         return score.error
 
@@ -211,10 +219,13 @@ class _Trainer:
         if self.data.description.class_names and self.model.classifier is None:
             classifier = train_latent_classifier(self.data, self.validation.graph, monitor)
             write_arrays(self.directory.classifier_file, classifier.to_arrays())
+        fallback = winner(self.best_error, self.rival_errors)
+        write_arrays(self.directory.rivals_file, self.rivals.to_arrays(fallback))
         result = {
             "best_step": int(best["step"]),
             "validation_error": self.best_error,
-            "rival_errors": self.rivals,
+            "rival_errors": self.rival_errors,
+            "fallback": fallback,
             "misfit_threshold": misfit_threshold(self.validation.model, self.validation.y),
         }
         write_json(self.directory.result_file, result)

@@ -40,7 +40,7 @@ _WIDE_LAYER = 48
 # Digits, clothes and scans have half or more of their pixels at black; photographs a few percent.
 _CERTAIN_SHARE, _NEARLY_BLACK = 0.25, 0.02
 _SURVEYED_IMAGES = 500
-# The encoder has 256 weights for each entry of y, which at this size take about 8 GB to train.
+# At this size the encoder's weights, or the photograph prior's activations, take up to 8 GB.
 _MAX_TRAINED_VALUES = 2**20
 
 
@@ -99,11 +99,11 @@ def resolved(
     return dataclasses.replace(config, **values)
 
 
-def check_size(config: Config, image_shape: tuple[int, int, int]) -> None:
-    if isinstance(config, LatentConfig) and math.prod(image_shape) > _MAX_TRAINED_VALUES:
+def check_size(image_shape: tuple[int, int, int]) -> None:
+    if math.prod(image_shape) > _MAX_TRAINED_VALUES:
         raise InputError(
             f"Images of {image_shape} are past the {_MAX_TRAINED_VALUES:,} values that can be "
-            "trained on whole. Resize with --image_shape, add --blocks, or use --method=photo."
+            "trained on whole. Resize with --image_shape, add --blocks, or recover with no run."
         )
 
 

@@ -1,43 +1,40 @@
-"""What can be had without a network's training, on a run's own validation images."""
+"""Fitting a run's rivals to its images, and judging by them which method suits the images."""
 
 import logging
-from typing import TYPE_CHECKING
+import math
 
 import numpy as np
-import tensorflow as tf
 
+from csgan_tf.chunks import in_chunks
 from csgan_tf.config import Config
 from csgan_tf.data.images.sources import ImageSet, open_split
-from csgan_tf.models.shipped import shipped_network
-from csgan_tf.recovery.baselines.gaussian import Inverse, Linear, StationaryPrior
-from csgan_tf.recovery.photo.reconstructor import PhotoRecovery
-from csgan_tf.recovery.reconstructor import Reconstructor
-from csgan_tf.sensing.blocks import covering
-from csgan_tf.sensing.noise import default_noise_std, simulate
+from csgan_tf.models.augmentation import Shifts
+from csgan_tf.models.linear_fitting import fit_linear_estimate
+from csgan_tf.recovery.linear import LinearEstimate
+from csgan_tf.runs.rivals import Rivals, trial
+from csgan_tf.sensing.limits import has_dense_estimate
+from csgan_tf.sensing.noise import default_noise_std
 from csgan_tf.sensing.operator import Operator
 from csgan_tf.workflows.sampling import data_spec, sample_images
 
-if TYPE_CHECKING:
-    from csgan_tf.workflows.training.data import TrainingData
-    from csgan_tf.workflows.training.validation import Validation
-
 logger = logging.getLogger(__name__)
 # Pixel values that the linear estimate is fitted to, and that the choice of a method looks at.
-_FITTED_VALUES, _JUDGED_VALUES = 2**23, 2**17
+_FITTED_VALUES, _JUDGED_VALUES = 2**25, 2**17
 # Photographs leave the two estimates within a tenth of each other, and aligned sets far apart.
 _ALIGNED_RATIO = 2 / 3
 
 
-def rival_errors(data: "TrainingData", validation: "Validation") -> dict[str, float]:
-    """The MSE of the inverse, the linear estimate and the shipped prior, where there are images."""
-    images, operator = validation.images, data.operator
-    if images is None:
-        return {}
-    rivals: dict[str, Reconstructor] = {"inverse": Inverse(operator)}
-    if data.images is not None:
-        rivals["linear"] = _fitted(data.images, data.config, operator)
-    rivals["shipped"] = PhotoRecovery(shipped_network())
-    return {name: _error(each, operator, validation.y, images) for name, each in rivals.items()}
+def fitted_linear(
+    images: ImageSet | None, config: Config, operator: Operator
+) -> LinearEstimate | None:
+    shape = operator.image_shape
+    if images is None or not has_dense_estimate(operator.rank, shape):
+        return None
+    linear = LinearEstimate(operator)
+    count = min(linear.images_wanted, math.ceil(_FITTED_VALUES / math.prod(shape)))
+    chunks = in_chunks(sample_images(images, config, count))
+    fit_linear_estimate(linear, chunks, [], Shifts.of(0, shape, False), config.seed)
+    return linear
 
 
 def suits_photo(config: Config, operator: Operator, images: ImageSet | None) -> bool:
@@ -48,16 +45,8 @@ def suits_photo(config: Config, operator: Operator, images: ImageSet | None) -> 
     """
     if images is None or (images.labels is not None and not config.blocks):
         return False
-    is_aligned = False
-    if not config.blocks:
-        count = max(1, _JUDGED_VALUES // int(np.prod(operator.image_shape)))
-        held_out = sample_images(open_split(data_spec(config), "validation"), config, count)
-        y = simulate(operator, held_out, default_noise_std(operator), config.seed)
-        own, general = (
-            _error(each, operator, y, held_out)
-            for each in (_fitted(images, config, operator), StationaryPrior(operator))
-        )
-        is_aligned = own < _ALIGNED_RATIO * general
+    linear = None if config.blocks else fitted_linear(images, config, operator)
+    is_aligned = linear is not None and _predicts_well(linear, config, operator)
     logger.info(
         "The images are %s, so the method is %s. --method chooses another.",
         *(("aligned", "unrolled") if is_aligned else ("not aligned, or few", "photo")),
@@ -65,18 +54,13 @@ def suits_photo(config: Config, operator: Operator, images: ImageSet | None) -> 
     return not is_aligned
 
 
-def _fitted(images: ImageSet, config: Config, operator: Operator) -> Linear:
-    linear = Linear(operator)
-    count = max(2, _FITTED_VALUES // int(np.prod(operator.image_shape)))
-    linear.fit(sample_images(images, config, count))
-    return linear
-
-
-def _error(rival: Reconstructor, block: Operator, y: np.ndarray, images: np.ndarray) -> float:
-    """Runs eagerly, since each rival is used only once."""
-    operator, rows = covering(block, images.shape[1:3]), y.reshape(len(images), -1, y.shape[1])
-    size, total = max(1, rival.tile_values // images[0].size), 0.0
-    for at in range(0, len(images), size):
-        chunk = tf.constant(rows[at : at + size].reshape(-1, y.shape[1]))
-        total += np.square(rival.recover(operator, chunk).images - images[at : at + size]).sum()
-    return float(total / images.size)
+def _predicts_well(linear: LinearEstimate, config: Config, operator: Operator) -> bool:
+    count = math.ceil(_JUDGED_VALUES / np.prod(operator.image_shape))
+    held_out = sample_images(open_split(data_spec(config), "validation"), config, count)
+    noise_std = default_noise_std(operator) if config.noise_std is None else config.noise_std
+    error, floor_level = (
+        trial(operator, held_out, noise_std),
+        (noise_std / operator.noise_unit) ** 2,
+    )
+    own, general = (Rivals(each).under(operator, floor_level)["linear"] for each in (linear, None))
+    return error(own) < _ALIGNED_RATIO * error(general)

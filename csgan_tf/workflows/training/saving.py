@@ -10,6 +10,7 @@ from csgan_tf.errors import InputError
 from csgan_tf.models.state import get_state, named_variables, set_state
 from csgan_tf.models.trainer import Trainer, as_floats
 from csgan_tf.runs.directory import Description, RunDirectory
+from csgan_tf.runs.rivals import Rivals, trial, winner
 from csgan_tf.runs.trained import inference_model
 from csgan_tf.sensing.noise import simulate
 from csgan_tf.sensing.registry import save_operator
@@ -20,7 +21,7 @@ def save_run(model: Trainer, run_dir: str | Path, images: np.ndarray) -> None:
     """Writes a finished run that `load`, `export` and `--init_from` take.
 
     `images` [N, H, W, C] are a few dozen or more that the model was not trained on. They set
-    how bright measurements should be, and how large a misfit is valid.
+    how bright measurements should be, how large a misfit is valid, and whether a rival is better.
     """
     directory, operator = RunDirectory(run_dir), model.operator
     directory.check_usable()
@@ -35,6 +36,10 @@ def save_run(model: Trainer, run_dir: str | Path, images: np.ndarray) -> None:
     images = as_floats(images).numpy()
     Trainer.adapt(copy, images)  # Only the brightness: a method's own statistics are trained in.
     threshold = misfit_threshold(copy, simulate(operator, images, copy.noise_std, config.seed))
+    rivals, error = Rivals(images=images), trial(operator, images, copy.noise_std)
+    errors = {name: error(each) for name, each in rivals.under(operator, copy.floor_level).items()}
+    own_error = error(copy.reconstructor())
+    fallback = winner(own_error, errors)
     step = int(model.optimizer.iterations.numpy()) if model.compiled else 0
     with directory.locked():
         save_operator(operator, directory.operator_file)
@@ -42,4 +47,8 @@ def save_run(model: Trainer, run_dir: str | Path, images: np.ndarray) -> None:
         class_names = tuple(str(number) for number in range(model.num_classes))
         directory.describe(Description(config, class_names, {}, ()))
         write_arrays(directory.best_file, get_state(variables) | {"step": step})
-        write_json(directory.result_file, {"best_step": step, "misfit_threshold": threshold})
+        write_arrays(directory.rivals_file, rivals.to_arrays(fallback))
+        result = {"best_step": step, "validation_error": own_error, "rival_errors": errors}
+        write_json(
+            directory.result_file, result | {"fallback": fallback, "misfit_threshold": threshold}
+        )

@@ -1,13 +1,17 @@
 """Scoring weights during training, on images or, without any, on withheld entries of y."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from csgan_tf.archives import Arrays
+from csgan_tf.chunks import rows_per_chunk
 from csgan_tf.models.noise_range import LOWEST_SNR_DB
 from csgan_tf.models.trainer import Trainer
+from csgan_tf.recovery.reconstructor import Reconstructor
+from csgan_tf.runs.rivals import recovered
 from csgan_tf.runs.trained import verdict_of
 from csgan_tf.sensing.noise import noise_std_at_snr, simulate_pictures
 from csgan_tf.sensing.selection import select_rows
@@ -37,6 +41,7 @@ class Validation:
         operator, config = data.operator, data.config
         pixels = int(np.prod(operator.image_shape))
         count = min(_MOST_ROWS, max(_LEAST_ROWS, _VALIDATION_PIXELS // pixels))
+        count = min(count, rows_per_chunk(operator.image_shape))
         reconstructor = model.reconstructor()
         count = _SEARCH_ROWS if reconstructor.searches else count
         self.graph = Graph(reconstructor, operator, repeatable=False)
@@ -50,26 +55,32 @@ class Validation:
             return
         rows = data.validation_measurements
         assert rows is not None
-        self.y = rows.read(np.arange(min(count // 2, len(rows))))
+        self.y = rows.read(np.arange(min(max(1, count // 2), len(rows))))
         order = np.random.default_rng(config.seed).permutation(operator.num_measurements)
         withheld = max(1, round(_WITHHELD_SHARE * len(order)))
         self._withheld, self._kept = np.sort(order[:withheld]), np.sort(order[withheld:])
         self._partial = Graph(reconstructor, select_rows(operator, self._kept), repeatable=False)
 
     def score(self) -> Score:
+        return self._score(self._partial if self.images is None else self.graph)
+
+    def error_of(self, rival: Reconstructor) -> float:
+        operator = (self._partial if self.images is None else self.graph).operator
+        return self._score(lambda y: {"images": recovered(rival, operator, y)}).error
+
+    def _score(self, recover: Callable[[np.ndarray], Arrays]) -> Score:
         if self.images is None:
-            return self._score_withheld()
-        result = self.graph(self.scored)
+            return self._score_withheld(recover(self.y[:, self._kept]))
+        result = recover(self.scored)
         errors = np.square(result["images"] - self.images).mean(axis=(1, 2, 3))
         scalars = {"mse": float(errors.mean()), "psnr": float(psnr(errors).mean())}
         if "generated" in result:
             scalars["generator_mse"] = float(np.square(result["generated"] - self.images).mean())
         return Score(scalars["mse"], scalars, result)
 
-    def _score_withheld(self) -> Score:
+    def _score_withheld(self, result: Arrays) -> Score:
         """Refinement fits the entries it is given, so only unseen ones can test it."""
         operator = self.model.operator
-        result = self._partial(self.y[:, self._kept])
         missed = operator.forward(tf.constant(result["images"])).numpy() - self.y
         # For a random matrix, this scale makes the figure an estimate of per-pixel MSE.
         scale = operator.entry_rms * np.sqrt(np.prod(operator.image_shape))
