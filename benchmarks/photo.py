@@ -23,7 +23,9 @@ from csgan_tf.runs.run import Run
 from csgan_tf.sensing.registry import OPERATORS
 from csgan_tf.serving.graph import Graph
 
-SHARED = flags.DEFINE_string("shared", None, "Holds the public data sets under data/.")
+SHARED = flags.DEFINE_string(
+    "shared", None, "Holds the public data sets under data/.", required=True
+)
 PARTS = flags.DEFINE_list("parts", ["table", "everywhere", "colour", "training"], "What to score.")
 SPLIT = flags.DEFINE_enum("split", "test", ["validation", "test"], "Of `everywhere`'s scenes.")
 
@@ -168,5 +170,4 @@ def main(_: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    flags.mark_flag_as_required("shared")
     app.run(main)

@@ -26,7 +26,7 @@ def photographs(path: Path, shape: tuple[int, int, int], count: int) -> np.ndarr
     """The middles of the first so many."""
     images = open_split(DataSpec(str(path), image_shape=shape, blocks=True), "all")
     chosen = np.arange(count) % len(images)
-    return np.stack([images.patch(index, shape[:2], (0.5, 0.5)) for index in chosen])
+    return np.stack([images.patch(int(index), shape[:2], (0.5, 0.5)) for index in chosen])
 
 
 def of_each_kind(shared: str, split: str, count: int) -> dict[str, np.ndarray]:

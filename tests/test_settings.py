@@ -4,9 +4,11 @@ import dataclasses
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import csgan_tf
 from csgan_tf import Config, InputError
+from csgan_tf.data.images.sources import DataSpec, open_split
 from csgan_tf.workflows.training.data import TrainingData
 
 
@@ -41,7 +43,7 @@ def test_the_images_and_not_their_size_choose_the_refinement(tmp_path, height, b
     images = np.random.default_rng(0).uniform(0.1, 0.9, (12, height, 64))
     images[..., : int(black * 64)] = 0
     np.save(tmp_path / "images.npy", images)
-    settings = {"data": tmp_path / "images.npy", "operator": "inpainting"}
+    settings = {"data": tmp_path / "images.npy", "operator": "inpainting", "method": "unrolled"}
     assert TrainingData.open(settings).config.refinement == refinement
 
 
@@ -57,3 +59,13 @@ def test_a_setting_that_began_a_run_must_be_given_again(tmp_path):
     csgan_tf.train(tmp_path, width=3, **settings)
     with pytest.raises(InputError, match="--width is 3 there and 500 here"):
         csgan_tf.train(tmp_path, **settings)
+
+
+def test_alignment_and_not_size_chooses_the_method(tmp_path):
+    digits = open_split(DataSpec("sample"), "train").read(np.arange(1500))
+    generator = np.random.default_rng(0)
+    field = ndimage.gaussian_filter(generator.normal(size=digits.shape), (0, 1, 1, 0))
+    field += 4 * ndimage.gaussian_filter(generator.normal(size=digits.shape), (0, 4, 4, 0))
+    for images, method in (digits, "unrolled"), (np.clip(0.45 + 0.4 * field, 0, 1), "photo"):
+        np.save(tmp_path / f"{method}.npy", images)
+        assert TrainingData.open({"data": tmp_path / f"{method}.npy"}).config.method == method

@@ -23,7 +23,7 @@ _GREAT_SURPRISE = 25.0
 
 def losses(network: PhotoNetwork, lessons: Sequence[Lesson]) -> dict[str, tf.Tensor]:
     """The loss over all rounds, and its parts for the last. Every dB of error is worth the same."""
-    parts = [Evidence(lesson.seen) for lesson in lessons]
+    parts = [Evidence(lesson.seen, training=True) for lesson in lessons]
     evidence, pairs = JointEvidence(parts), list(zip(parts, lessons, strict=True))
     truth = tf.concat([part.to_planes(lesson.images) for part, lesson in pairs], 0)
     true_noise = tf.concat([part.as_noise(lesson.true_level) for part, lesson in pairs], 0)

@@ -15,8 +15,9 @@ CELL = 4
 # What `Evidence` says of an operator at a noise level, and of the measurements themselves.
 NUM_CONDITIONS, NUM_CLUES = 8, 10
 _HINTS = CELL - 1
-_NOISE_SIGNS = 11
+_NOISE_SIGNS = 7
 _WIDTH = _HIDDEN = 48
+_LOG_VARIANCE_RANGE = -16.0, -1.0
 
 
 class Dials(NamedTuple):
@@ -27,6 +28,14 @@ class Dials(NamedTuple):
     doubt: tf.Tensor  # the variance that the data step allows a pixel
     share: tf.Tensor  # of the data step that is taken
     volume: tf.Tensor  # at which the corrector is shown the last data step
+
+
+class Reading(NamedTuple):
+    """What a round's last memory says."""
+
+    log_variance: tf.Tensor  # of the error that each cell's pixels will end the round with
+    leeway: tf.Tensor  # the log of how much more than that they may move to fit y
+    louder: tf.Tensor  # by which the noise was misjudged, [N, 1]
 
 
 class Perceptron(keras.layers.Layer):
@@ -43,22 +52,26 @@ class Perceptron(keras.layers.Layer):
 
 
 class Stage(keras.layers.Layer):
-    """Four maps of cells and a memory -> a correction, and the memory for the next stage."""
+    """Four maps of cells and a memory -> a correction, and the memory for the next stage.
+
+    It also says how much more of the last data step each pixel should take. That product is one
+    which convolutions find hard to form.
+    """
 
     def __init__(self) -> None:
         super().__init__()
         self.first = convolution(4 * CELL, _WIDTH, 0.8)
         self.second = convolution(_WIDTH, _WIDTH, 0.4, relu=True)
         self.third = convolution(_WIDTH, _WIDTH, 0.4, relu=True)
-        self.last = convolution(_WIDTH, CELL, 0.03)
+        self.last = convolution(_WIDTH, 2 * CELL, 0.03)
         self.built = True
 
-    def call(self, maps: list[tf.Tensor], memory: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
+    def call(self, maps: list[tf.Tensor], memory: tf.Tensor | None) -> tuple[tf.Tensor, ...]:
         hidden = self.first(tf.concat(maps, axis=3))
         hidden = tf.nn.relu(hidden if memory is None else hidden + 0.7 * memory)
         hidden += self.second(hidden)
         hidden += self.third(hidden)
-        return tf.cast(self.last(hidden), tf.float32), hidden
+        return *tf.split(tf.cast(self.last(hidden), tf.float32), 2, axis=3), hidden
 
 
 class Round(keras.layers.Layer):
@@ -68,7 +81,7 @@ class Round(keras.layers.Layer):
         super().__init__()
         self.stages = [Stage() for _ in range(STAGES_PER_ROUND)]
         self.tuner = Perceptron(NUM_CONDITIONS, STAGES_PER_ROUND * (_HINTS + 4))
-        self.reader = convolution(_WIDTH, CELL + 1 + _NOISE_SIGNS, 0.1)
+        self.reader = convolution(_WIDTH, 2 * CELL + 1 + _NOISE_SIGNS, 0.1)
         self.gauge = Perceptron(NUM_CONDITIONS + NUM_CLUES + _NOISE_SIGNS, 1)
         self.spread = Perceptron(NUM_CONDITIONS, 1)
         self.built = True
@@ -84,20 +97,17 @@ class Round(keras.layers.Layer):
         scores = self.tuner(conditions)[:, None, None]
         return [of_stage(each) for each in tf.split(scores, STAGES_PER_ROUND, axis=3)]
 
-    def read(
-        self, memory: tf.Tensor, conditions: tf.Tensor, clues: tf.Tensor
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        """The log variance of the error in each cell's pixels, and a change [N, 1] of the noise.
-
-        Each cell's signs of noise count by its own confidence, since noise shows best where the
+    def read(self, memory: tf.Tensor, conditions: tf.Tensor, clues: tf.Tensor) -> Reading:
+        """Each cell's signs of noise count by its own confidence, since noise shows best where the
         picture is plain. An average of that kind means the same on a picture of any size.
         """
         readings = tf.cast(self.reader(memory), tf.float32)
-        spread, confidence, signs = tf.split(readings, [CELL, 1, _NOISE_SIGNS], axis=3)
+        spread, leeway, confidence, signs = tf.split(readings, [CELL, CELL, 1, _NOISE_SIGNS], 3)
         weights = tf.exp(4 * tf.tanh(confidence / 4))
         pooled = tf.reduce_sum(weights * signs, [1, 2]) / tf.reduce_sum(weights, [1, 2])
         log_variance = 2 * (spread + self.spread(conditions)[:, None, None]) - 6
-        return log_variance, self.gauge(tf.concat([conditions, clues, pooled], axis=1))
+        louder = self.gauge(tf.concat([conditions, clues, pooled], axis=1))
+        return Reading(_softly_within(log_variance, *_LOG_VARIANCE_RANGE), leeway, 2 * louder)
 
 
 class PhotoNetwork(keras.layers.Layer):
@@ -112,3 +122,8 @@ class PhotoNetwork(keras.layers.Layer):
     def hidden_kernels(self) -> list[keras.Variable]:
         stages = [stage for each in self.rounds for stage in each.stages]
         return [layer.kernel for each in stages for layer in (each.first, each.second, each.third)]
+
+
+def _softly_within(values: tf.Tensor, low: float, high: float) -> tf.Tensor:
+    middle, reach = (low + high) / 2, (high - low) / 2
+    return middle + reach * tf.tanh((values - middle) / reach)

@@ -29,6 +29,7 @@ TINY = {
     "width": 4,
     "stages": 1,
     "inner_steps": 1,
+    "rounds": 1,
     "cg_steps": 2,
     "restarts": 2,
     "search_steps": 5,
@@ -63,6 +64,8 @@ class Trained:
         self.path, self._halfway = self.folder / "run", self.folder / "halfway"
         with after_checkpoint(HALFWAY, lambda: shutil.copytree(self.path, self._halfway)):
             self.result = csgan_tf.train(self.path, **self.settings)
+        # So short a run loses to its rivals, but these tests are about its own networks.
+        RunDirectory(self.path).rivals_file.unlink()
 
     @functools.cached_property
     def run(self):

@@ -39,6 +39,7 @@ USERS_OWN = {
 BY_OPTIONS = {name: {"operator": name} | each for name, each in OPTIONS.items()} | USERS_OWN
 CASES = {
     **{method: (method, {}) for method in MODELS},
+    "pretraining": ("pretraining", {"image_shape": "8,8,1", "blocks": False, "batch_size": 2}),
     **{name: ("unrolled", BARE | {"operator": name}) for name in OPERATORS if name != "gaussian"},
     **{
         name: ("unrolled", BARE | each | {"num_measurements": None})
@@ -105,7 +106,7 @@ def test_no_prior_is_missing_from_the_registry():
 def test_training_moves_the_weights(case, name):
     path = case(name).path
     before, after = read_arrays(checkpoint(path, HALFWAY)), read_arrays(checkpoint(path))
-    drawing = [key for key in after if key.startswith(("generator.", "decoder."))]
+    drawing = [key for key in after if key.startswith(("generator.", "decoder.", "photo."))]
     assert any(not np.array_equal(before[key], after[key]) for key in drawing)
 
 
@@ -129,7 +130,8 @@ def test_a_loaded_run_holds_the_best_weights(case, name):
 @every_case
 def test_the_export_matches_the_library_without_it(case, served, name):
     for y, answer in zip(batches_for(case(name)), served[name]["serving_default"], strict=True):
-        assert answer.keys() == {"images", "latents", "misfit", "valid", "residual", "noise_std"}
+        own = "latents" if "latent" in case(name).run.recoveries else "std"
+        assert answer.keys() == {"images", own, "misfit", "valid", "residual", "noise_std"}
         expected = case(name).run.reconstruct(y, check=False)
         assert np.ptp(expected) > 0
         np.testing.assert_allclose(answer["images"], expected, rtol=0, atol=1e-4, strict=True)

@@ -24,6 +24,7 @@ def block_run(tmp_path_factory):
     run_dir = tmp_path_factory.mktemp("blocks")
     settings = {"image_shape": "7,9,1", "num_measurements": 16, "stages": 1, "width": 8}
     csgan_tf.train(run_dir, data=folder, blocks=True, steps=40, **settings)
+    (run_dir / "rivals.npz").unlink()  # These tests are about the run's own pictures.
     return csgan_tf.load(run_dir)
 
 

@@ -27,7 +27,7 @@ def test_the_default_learns_from_a_matrix_and_y_alone(tmp_path, small_digits, di
     result = csgan_tf.train(tmp_path / "run", steps=150, stages=2, **files)
 
     y = digits.reshape(200, -1) @ matrix.T
-    error = np.mean((csgan_tf.load(tmp_path / "run").reconstruct(y) - digits) ** 2)
+    error = np.mean((csgan_tf.load(tmp_path / "run").reconstruct(y, "refined") - digits) ** 2)
     least_norm = np.clip(y @ np.linalg.pinv(matrix).T, 0, 1)
     assert error < 0.25 * np.mean((least_norm - digits.reshape(200, -1)) ** 2)
     # Withheld entries estimate the true error, which the fitted ones never would.
@@ -102,7 +102,7 @@ def test_a_gans_classifiers_learn_from_latents_found_without_labels(tmp_path, sm
 
     run = csgan_tf.load(tmp_path / "run")
     y = run.measure(small_digits[:80])
-    unlabelled = run.recover(y, check=False)["latents"]
+    unlabelled = run.recover(y, "refined", check=False)["latents"]
     stored = np.load(tmp_path / "run" / "classifier.npz")["latents"]
     assert np.abs(stored[:, None] - unlabelled[None]).max(axis=2).min(axis=1).max() < 1e-3
     for kind in ("network", "knn"):

@@ -1,5 +1,6 @@
 """A user's own instrument and y, with no training."""
 
+import functools
 import json
 
 import numpy as np
@@ -22,6 +23,8 @@ PHANTOM = 0.4 * (U**2 + (V / 0.8) ** 2 < 0.7) + 0.5 * (
 RADIUS = np.hypot(np.fft.fftfreq(SIDE)[:, None], np.fft.fftfreq(SIDE))
 MASK = np.random.default_rng(0).random((SIDE, SIDE)) < (0.17 / (RADIUS + 1e-9)) ** 1.2
 PSF = np.outer([1, 3, 4, 2, 1], [1, 2, 5, 2, 1]) / 121
+# TV recovers a flat phantom all but exactly, so any fault in an operator shows.
+by_tv = functools.partial(csgan_tf.reconstruct, baseline="tv")
 
 
 def psnr(images, truth=PHANTOM):
@@ -41,7 +44,7 @@ def reconstructed(command, tmp_path):
             if isinstance(value, np.ndarray):
                 np.save(tmp_path / name, value)
                 flags[name] = tmp_path / f"{name}.npy"
-        command("reconstruct", output=tmp_path / "x.npy", **flags)
+        command("reconstruct", output=tmp_path / "x.npy", baseline="tv", **flags)
         images = np.load(tmp_path / "x.npy")
         (tmp_path / "x.npy").unlink()
         return images
@@ -70,14 +73,14 @@ def test_every_layout_of_k_space_is_read_alike():
 def test_a_smooth_phase_is_taken_out_row_by_row():
     phases = [0.0, 1 + 1.2 * U - 0.7 * V**2, np.pi, 2 * np.pi * U]
     rows = np.fft.fftshift([kspace(phase) for phase in phases], axes=(1, 2))
-    images = csgan_tf.reconstruct(rows, "fourier", mask=np.fft.fftshift(MASK))
+    images = by_tv(rows, "fourier", mask=np.fft.fftshift(MASK))
     for image, row in zip(images, rows, strict=True):
         assert psnr(image) > psnr(abs(np.fft.ifft2(row, norm="ortho"))) + 5
 
 
 def test_the_inverse_of_fully_sampled_k_space_is_its_magnitude_however_it_is_centred():
     rows = np.stack([kspace(mask=1), np.fft.fftshift(kspace(mask=1))])
-    images = csgan_tf.reconstruct(rows, "fourier", mask=np.ones_like(MASK), baseline="inverse")
+    images = by_tv(rows, "fourier", mask=np.ones_like(MASK), baseline="inverse")
     assert min(map(psnr, images)) > 60
 
 
@@ -98,11 +101,13 @@ def test_a_blurred_pictures_noise_is_judged_from_the_frequencies_that_it_lacks(c
     Image.fromarray(np.uint8(np.rint(255 * noisy))).save(tmp_path / "blurred.png")
     Image.fromarray(np.uint8(np.rint(240 * PSF / PSF.max()))).save(tmp_path / "psf.png")
     files = {"psf": tmp_path / "psf.png", "measurements": tmp_path / "blurred.png"}
-    command("reconstruct", operator="convolution", output=tmp_path / "x.npz", **files)
+    command(
+        "reconstruct", operator="convolution", baseline="tv", output=tmp_path / "x.npz", **files
+    )
     with np.load(tmp_path / "x.npz") as result:
         assert result["noise_std"] == pytest.approx([0.02], rel=0.2)
         judged = psnr(result["images"], 0.1 + 0.8 * PHANTOM)
-    told = csgan_tf.reconstruct(noisy, "convolution", psf=PSF, noise_std=0.02)
+    told = by_tv(noisy, "convolution", psf=PSF, noise_std=0.02)
     assert judged > psnr(told, 0.1 + 0.8 * PHANTOM) - 0.5 > psnr(blurred, 0.1 + 0.8 * PHANTOM)
 
 
@@ -120,7 +125,7 @@ def test_a_sinogram_may_lie_either_way_and_sets_its_own_length(angles, detectors
     y = operator.forward(np.float32(PHANTOM[None, ..., None])).numpy()
     sinogram = y.reshape(angles, detectors)
     np.testing.assert_array_equal(Instrument(operator).read(sinogram).read([0]), y)
-    assert psnr(csgan_tf.reconstruct(sinogram.T, "radon", **sizes)) > 40
+    assert psnr(by_tv(sinogram.T, "radon", **sizes)) > 40
 
 
 def test_a_sparse_matrix_too_large_to_be_dense_is_used_as_it_is(reconstructed, tmp_path):
@@ -152,11 +157,9 @@ def test_each_way_to_give_one_matrix_gives_one_picture(tmp_path):
     csgan_tf.save_operator(built_in, tmp_path / "saved.npz")
     y = matrix @ picture.ravel()
     for operator in (matrix, sparse.csr_matrix(matrix), function, Own("own", (16, 16, 1), 150)):
-        assert psnr(csgan_tf.reconstruct(y, operator, (16, 16)), picture) > 45
+        assert psnr(by_tv(y, operator, (16, 16)), picture) > 45
     y = built_in.forward(np.float32(picture[None, ..., None])).numpy()
-    np.testing.assert_array_equal(
-        *(csgan_tf.reconstruct(y, each) for each in (built_in, tmp_path / "saved.npz"))
-    )
+    np.testing.assert_array_equal(*(by_tv(y, each) for each in (built_in, tmp_path / "saved.npz")))
 
 
 def test_blocks_are_measured_recovered_scored_and_exported(command, reconstructed, tmp_path):
@@ -174,6 +177,7 @@ def test_blocks_are_measured_recovered_scored_and_exported(command, reconstructe
         "evaluate",
         data=tmp_path / "scene.png",
         output=tmp_path / "scores",
+        baseline="tv",
         baselines="inverse,stationary",
         **camera,
     )
@@ -181,7 +185,7 @@ def test_blocks_are_measured_recovered_scored_and_exported(command, reconstructe
     assert scores["tv"]["psnr"] == pytest.approx(psnr(images, picture / 255), abs=0.01)
     assert scores["tv"]["psnr"] > scores["stationary"]["psnr"] > scores["inverse"]["psnr"]
 
-    command("export", export_dir=tmp_path / "export", **camera)
+    command("export", export_dir=tmp_path / "export", baseline="tv", **camera)
     model = tf.saved_model.load(str(tmp_path / "export"))
     served = model.signatures["picture"](tf.constant(y))["images"]
     np.testing.assert_allclose(served[:, :30, :27], images, atol=1e-4)

@@ -14,7 +14,7 @@ import tensorflow as tf
 
 from csgan_tf.recovery.observation import Observation
 from csgan_tf.recovery.photo.cells import log_energies
-from csgan_tf.recovery.posterior import posterior_mean
+from csgan_tf.recovery.posterior import posterior_mean, trainable_posterior_mean
 from csgan_tf.sensing.solving import PixelVariances
 from csgan_tf.sensing.stationary import MEAN_LEVEL, Stationary
 
@@ -23,13 +23,14 @@ FAINTEST_NOISE = 5e-4
 # Probes have detail down to these sizes in pixels, and stand for errors of these variances.
 _PROBE_SCALES, _PROBE_VARIANCES = (1, 2, 4, 8), (2e-3, 5e-3, 3e-2, 2e-1)
 # Conjugate-gradient steps, where there is no closed form.
-_START_STEPS, _STAGE_STEPS = 64, 3
+_START_STEPS, _STAGE_STEPS, _WEIGHTED_STEPS = 64, 3, 4
 
 
 class Evidence:
     """One batch of measurements."""
 
-    def __init__(self, observation: Observation) -> None:
+    def __init__(self, observation: Observation, training: bool = False) -> None:
+        self._training = training
         self._seen, self._operator = observation, observation.operator
         self._channels = self._operator.image_shape[2]
         self._turn = _cosines(self._channels)
@@ -116,6 +117,18 @@ class Evidence:
             change = self._operator.solve(_white(), levels, residual, _STAGE_STEPS).change
         return self.to_planes(change)
 
+    def weighted_step(self, planes: tf.Tensor, doubt: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
+        """As `step`, with a variance for each pixel. Where most pixels are certain, as on a black
+        background, this finds the others far sooner.
+        """
+        seen, split = self._seen.at_level(self.levels(noise)).by_block(), self._operator.split
+        mean, variance = split(self.to_pictures(planes)), split(self.to_pictures(doubt, power=2))
+        if self._training:
+            fitted = trainable_posterior_mean(seen, mean, variance, _WEIGHTED_STEPS)
+        else:
+            fitted = posterior_mean(seen, mean, PixelVariances(variance), _WEIGHTED_STEPS)
+        return self.to_planes(self._operator.join(fitted - mean))
+
     def _measured_shares(self) -> tf.Tensor:
         """The share of each probe's energy that each whitened entry accounts for, [4, rank]."""
         shape = tf.shape(self._flat)[1:]
@@ -150,9 +163,9 @@ class JointEvidence:
         self._parts = parts
         self.places = tf.concat([part.places for part in parts], 0)
         self.is_told = tf.concat([part.is_told for part in parts], 0)
-        self.noise, self.coverage, self.clues, self.start, self.step = (
+        self.noise, self.coverage, self.clues, self.start, self.step, self.weighted_step = (
             functools.partial(self._each, getattr(Evidence, name))
-            for name in ("noise", "coverage", "clues", "start", "step")
+            for name in ("noise", "coverage", "clues", "start", "step", "weighted_step")
         )
 
     def _each(self, method: Callable[..., tf.Tensor], *by_plane: tf.Tensor) -> tf.Tensor:

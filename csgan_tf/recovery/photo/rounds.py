@@ -12,9 +12,9 @@ from csgan_tf.recovery.photo.evidence import FAINTEST_NOISE, Evidence, JointEvid
 _TYPICAL_NOISE, _LOUDEST_NOISE = 0.02, 50.0
 # Judging tells noise well under this from none no better than it needs to.
 _SLIGHT_NOISE = 1.5e-3
-_LOG_VARIANCE_RANGE = -16.0, -1.0
 # Correctors see a picture less its blur over this many cells, which bfloat16 can hold precisely.
 _BASE_CELLS = 5
+_TYPICAL_VARIANCE, _MOST_GAIN = 0.05**2, 4.0
 
 
 class Estimate(NamedTuple):
@@ -62,26 +62,31 @@ def estimates(network: PhotoNetwork, evidence: Evidence | JointEvidence) -> Iter
             guide = differs * tf.gather(tf.stop_gradient(detail), means)
             hints = brightness + tf.pad(dials.hints, [[0, 0]] * 3 + [[1, 0]])
             maps = [detail, change * (faintness * dials.volume), guide, hints]
-            correction, memory = stage(maps, memory)
-            x = _boxed(x + 3 * dials.error * correction, lowest)
-            change = to_cells(evidence.step(to_planes(x, size), dials.doubt[:, 0, 0], noise))
-            x += dials.share * change
-        log_variance, score = each.read(memory, conditions, clues)
-        judged = loudness(noise) + 2 * score
+            correction, gate, memory = stage(maps, memory)
+            further = 2 * gate * change * tf.minimum(faintness, _MOST_GAIN)
+            x = _boxed(x + 3 * dials.error * correction + further, lowest)
+            if stage is not each.stages[-1]:
+                change = to_cells(evidence.step(to_planes(x, size), dials.doubt[:, 0, 0], noise))
+                x += dials.share * change
+        reading = each.read(memory, conditions, clues)
+        # The error's variance is learned from the error alone, or it would not stay truthful.
+        relative = tf.stop_gradient(reading.log_variance) + _bounded(reading.leeway)
+        doubt = to_planes(dials.doubt / _TYPICAL_VARIANCE * tf.exp(relative), size)
+        change = to_cells(evidence.weighted_step(to_planes(x, size), doubt, noise))
+        x += dials.share * change
+        judged = loudness(noise) + reading.louder
         noise = evidence.noise(_as_noise(judged))
-        log_variance = _softly_within(log_variance, *_LOG_VARIANCE_RANGE)
-        yield Estimate(to_planes(x, size), to_planes(log_variance, size), judged)
+        yield Estimate(to_planes(x, size), to_planes(reading.log_variance, size), judged)
+
+
+def _bounded(leeway: tf.Tensor) -> tf.Tensor:
+    return 4 * tf.tanh(leeway / 2)
 
 
 def _as_noise(judged: tf.Tensor) -> tf.Tensor:
     """The inverse of `loudness`. Judging is learned from the true noise alone, not from this."""
     noise = _TYPICAL_NOISE * tf.exp(tf.stop_gradient(judged)) - _SLIGHT_NOISE
     return tf.clip_by_value(noise, FAINTEST_NOISE / 2, _LOUDEST_NOISE)
-
-
-def _softly_within(values: tf.Tensor, low: float, high: float) -> tf.Tensor:
-    middle, reach = (low + high) / 2, (high - low) / 2
-    return middle + reach * tf.tanh((values - middle) / reach)
 
 
 def _boxed(cells: tf.Tensor, lowest: tf.Tensor) -> tf.Tensor:

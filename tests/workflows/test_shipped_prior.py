@@ -1,0 +1,101 @@
+"""The weights that come with the package, on a photograph that they never saw."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from matplotlib import cbook
+from PIL import Image
+
+import csgan_tf
+from csgan_tf import InputError
+from csgan_tf.models import shipped
+from csgan_tf.runs.rivals import recovered
+from csgan_tf.runs.untrained import BaselineRun
+
+with Image.open(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False)) as portrait:
+    COLOUR = np.asarray(portrait.reduce(4), np.float32)[None, 20:84, 32:96] / 255
+GREY = COLOUR.mean(axis=3, keepdims=True)
+
+
+def psnr(images, truth=GREY):
+    return -10 * np.log10(np.mean((images - truth) ** 2))
+
+
+def by(run, y):
+    return recovered(run.reconstructor(), run.operator, y)
+
+
+@pytest.fixture(scope="module")
+def camera():
+    return csgan_tf.pretrained("gaussian", (16, 16, 1), num_measurements=50, blocks=True)
+
+
+@pytest.mark.parametrize(
+    "operator",
+    [
+        {"operator": "hadamard_cake"},
+        {"operator": "inpainting", "num_measurements": 1000},
+        {"operator": "radon", "num_angles": 16},
+        {"operator": lambda x: tf.nn.avg_pool2d(x, 3, 2, "SAME")},
+    ],
+    ids=["hadamard", "inpainting", "radon", "function"],
+)
+def test_it_beats_tv_under_any_operator(operator):
+    run = csgan_tf.pretrained(image_shape=(64, 64, 1), **operator)
+    y, tv = run.measure(GREY), BaselineRun("tv", run.operator, run.config)
+    assert psnr(by(run, y)) > psnr(tv.reconstruct(y)) + 0.3
+
+
+@pytest.mark.parametrize("snr_db", [30, 15, 0])
+def test_noise_is_judged_without_being_told(camera, snr_db):
+    noise_std = np.sqrt(np.mean(camera.measure(GREY) ** 2)) * 10 ** (-snr_db / 20)
+    y = camera.measure(GREY, noise_std)
+    judged, told = camera.recover(y), camera.recover(y, noise_std=noise_std)
+    assert np.median(judged["noise_std"]) == pytest.approx(noise_std, rel=0.4)
+    assert psnr(judged["images"]) > psnr(told["images"]) - 0.5
+
+
+def test_std_covers_the_error_and_says_where_it_is(camera):
+    result = camera.recover(camera.measure(GREY))
+    errors, std = np.abs(result["images"] - GREY).ravel(), result["std"].ravel()
+    assert 0.88 < np.mean(errors < 2 * std) < 0.99
+    assert np.sum(errors[std > np.quantile(std, 0.9)] ** 2) > 0.3 * np.sum(errors**2)
+
+
+def test_colour_is_better_than_three_grey_passes():
+    whole, grey = (
+        csgan_tf.pretrained("hadamard_cake", (64, 64, channels), num_measurements=512 * channels)
+        for channels in (3, 1)
+    )
+    apart = by(grey, grey.measure(COLOUR.T.swapaxes(1, 2), 0.0)).swapaxes(1, 2).T
+    assert psnr(by(whole, whole.measure(COLOUR, 0.0)), COLOUR) > psnr(apart, COLOUR)
+
+
+def test_a_scene_of_odd_size_or_no_light_comes_back():
+    run = csgan_tf.pretrained("gaussian", (7, 5, 2), num_measurements=30)
+    flat = np.stack([np.full((7, 5, 2), level) for level in (0, 0.3, 1)])
+    np.testing.assert_allclose(by(run, run.measure(flat, 0.0)), flat, atol=0.02)
+
+
+def test_the_commands_use_it_and_export_it(command, camera, tmp_path):
+    y = camera.measure(GREY)
+    np.save(tmp_path / "y.npy", y)
+    flags = {"operator": "gaussian", "image_shape": "16,16", "num_measurements": 50}
+    flags |= {"blocks": True, "preset": "fast"}
+    command("reconstruct", measurements=tmp_path / "y.npy", output=tmp_path / "x.npz", **flags)
+    command("export", export_dir=tmp_path / "export", **flags)
+    model = tf.saved_model.load(str(tmp_path / "export"))
+    served = model.signatures["picture"](tf.constant(y))
+    with np.load(tmp_path / "x.npz") as fast:
+        for name in "images", "std":
+            np.testing.assert_allclose(served[name], fast[name], atol=1e-4)
+        assert 0 < psnr(camera.reconstruct(y)) - psnr(fast["images"]) < 2
+
+
+def test_a_preset_is_not_for_a_baseline():
+    with pytest.raises(InputError, match="--preset is for the shipped prior"):
+        csgan_tf.reconstruct(np.ones(4), np.eye(4), baseline="tv", preset="fast")
+
+
+def test_the_weights_are_small_enough_to_ship():
+    assert shipped.WEIGHTS_FILE.stat().st_size < 8e6
