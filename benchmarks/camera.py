@@ -51,10 +51,10 @@ def main(_: list[str]) -> None:
     matrix = {"operator": data / "camera" / "phi_0_10_1089.mat", "pixel_order": "F"}
     ways: dict[str, dict[str, object]] = {
         f"`{name}`{', told the noise' * told}": matrix
-        | {"baseline": name}
+        | ({} if name == "shipped" else {"baseline": name})
         | ({"noise_std": NOISE_STD} if told else {})
-        for name in ("stationary", "tv")
-        for told in (False, True)
+        for name in ("stationary", "tv", "shipped")
+        for told in (True, False)
     }
     if RUN_DIR.value:
         ways["a trained run"] = {"run_dir": RUN_DIR.value}

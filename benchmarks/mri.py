@@ -18,7 +18,9 @@ from csgan_tf.data.arrays.files import read_array
 from csgan_tf.data.images.sources import DataSpec, open_split
 
 SHARED = flags.DEFINE_string("shared", None, "Holds data/mri.", required=True)
-BASELINES = flags.DEFINE_list("baselines", ["stationary", "tv"], "What to score.")
+RECOVERIES = flags.DEFINE_list(
+    "recoveries", ["inverse", "stationary", "tv", "shipped"], "What to score."
+)
 
 
 def phases(count: int, side: int) -> dict[str, np.ndarray]:
@@ -42,17 +44,16 @@ def main(_: list[str]) -> None:
     def score(images: np.ndarray) -> str:
         return f"{np.mean(-10 * np.log10(np.square(images - truth).mean(axis=(1, 2)))):.1f}"
 
-    print_header("Phase", "Zero-filled", *(f"`{name}`" for name in BASELINES.value))
+    print_header("Phase", "Zero-filled", *(f"`{name}`" for name in RECOVERIES.value))
     for title, phase in phases(*truth.shape[:2]).items():
         kspace = np.fft.fft2(truth * np.exp(1j * phase), norm="ortho") * read_array(str(mask))
         scores = [score(np.abs(np.fft.ifft2(kspace, norm="ortho")))]
-        for baseline in BASELINES.value:
+        for baseline in RECOVERIES.value:
+            how = {} if baseline == "shipped" else {"baseline": baseline}
             with tempfile.TemporaryDirectory() as name:
                 files = {"measurements": Path(name, "k.npy"), "output": Path(name, "slices.npy")}
                 np.save(files["measurements"], kspace)
-                run_command(
-                    "reconstruct", operator="fourier", mask=mask, baseline=baseline, **files
-                )
+                run_command("reconstruct", operator="fourier", mask=mask, **how, **files)
                 scores.append(score(np.load(files["output"])[..., 0]))
         print_row(title, *scores)
 

@@ -24,7 +24,7 @@ SHARED = flags.DEFINE_string("shared", None, "Holds data/photos and data/camera.
 OPERATORS = flags.DEFINE_list("operators", NAMES.split(), "Which to time.")
 SIDES = flags.DEFINE_list("sides", ["512", "2048"], "Of the picture.")
 CHANNELS = flags.DEFINE_integer("channels", 1, "1 or 3.")
-BASELINE = flags.DEFINE_string("baseline", "tv", "The recovery.")
+BASELINE = flags.DEFINE_string("baseline", None, "Default: the shipped prior.")
 
 
 def picture(shared: str, side: int, channels: int) -> np.ndarray:
@@ -64,7 +64,7 @@ def described(name: str, shared: str, shape: tuple[int, ...]) -> dict[str, Any]:
     return {"operator": name, **options.get(name, {})}
 
 
-def cost(name: str, shared: str, side: int, channels: int, baseline: str) -> str:
+def cost(name: str, shared: str, side: int, channels: int, baseline: str | None) -> str:
     import csgan_tf
     from csgan_tf.config import OperatorSettings
     from csgan_tf.runs.untrained import open_untrained

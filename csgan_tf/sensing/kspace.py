@@ -131,7 +131,7 @@ class _Sampler:
 class PhasedOperator(Operator):
     """Samples of the DFT of the image times `phase` [1, C, H, W], which belongs to one row of y."""
 
-    is_complex = True
+    is_complex, accuracy = True, _LEAST_PHASE
 
     def __init__(self, sampler: _Sampler, phase: tf.Tensor) -> None:
         super().__init__("fourier", sampler.image_shape, len(sampler.balance.gains))

@@ -47,6 +47,7 @@ class Operator(abc.ABC):
         num_measurements: m, counted in real numbers.
         is_complex: whether y is laid out as `complex_rows` says.
         orthonormal: whether B Bᵀ = I.
+        accuracy: the share of y that is not worth fitting, since A itself is no more exact.
         compiles: whether XLA has all the operations that the maps use.
         grid_sizes: the heights and widths of the pictures as which users may hold one y.
     """
@@ -56,6 +57,7 @@ class Operator(abc.ABC):
 
     is_complex: bool = False
     orthonormal: bool = False
+    accuracy: float = 1e-4
     compiles: bool = True
     grid_sizes: tuple[tuple[int, int], ...] = ()
     departure: Departure | None = None

@@ -117,7 +117,7 @@ def conjugate_gradients(
     return iterate(apply, target, no_images, precondition, steps, covariance.tolerance)
 
 
-def least_squares(operator: Any, white: tf.Tensor, steps: int, tolerance: float) -> tf.Tensor:
+def least_squares(operator: Any, white: tf.Tensor, steps: int) -> tf.Tensor:
     """The smallest of the images that minimise |B x − white|."""
     shape = [-1, *operator.image_shape]
 
@@ -131,7 +131,9 @@ def least_squares(operator: Any, white: tf.Tensor, steps: int, tolerance: float)
     start = operator.backproject(white)
     if operator.orthonormal:
         return start
-    return iterate(apply, flat(start), tf.zeros_like(start), tf.identity, steps, tolerance)[1]
+    return iterate(apply, flat(start), tf.zeros_like(start), tf.identity, steps, operator.accuracy)[
+        1
+    ]
 
 
 def iterate(

@@ -52,11 +52,10 @@ class Stationary(Covariance):
     def preconditioner(self, operator: Operator, noise_level: tf.Tensor) -> Map:
         """B (C + N)⁻¹ Bᵀ, which is exact where B and C commute. Under a blur it does harm."""
         inverts = self.inverts
-        if inverts is None:
-            inverts = operator.orthonormal or operator.cached(
-                (self, "trial"), lambda: self._gains_by_inverting(operator)
-            )
-        if not inverts:
+        if inverts is None and not operator.orthonormal:
+            # An operator that only a graph knows cannot be tried, and is nearly orthonormal.
+            inverts = operator.cached((self, "trial"), lambda: self._gains_by_inverting(operator))
+        if inverts is False:
             return super().preconditioner(operator, noise_level)
         noise = tf.reshape(noise_level, [-1, 1, 1, 1])
         return lambda residual: operator.project(

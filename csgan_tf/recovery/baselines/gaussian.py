@@ -21,7 +21,7 @@ class Inverse(Baseline):
     """The smallest image that fits y. For k-space, that is zero-filling."""
 
     def solve(self, observation: Observation, settings: GraphSettings) -> tf.Tensor:
-        return least_squares(observation.operator, observation.white, steps=100, tolerance=1e-4)
+        return least_squares(observation.operator, observation.white, steps=100)
 
 
 class StationaryPrior(Baseline):
