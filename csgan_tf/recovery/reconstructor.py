@@ -41,7 +41,8 @@ class Reconstructor:
 
     Attributes:
         floor_level: the noise level of a row whose noise is not told.
-        judges_noise: whether it finds the noise of such a row by itself.
+        judges_noise: whether it has learned such a row's noise under this very operator, and so
+            needs no word of what the operator itself shows.
         searches: whether it runs a long search, which amplifies rounding.
         tile_values: how many pixel values it works on best at once. Most gain by the cache.
     """

@@ -7,7 +7,7 @@ from csgan_tf.data.images import drawings
 from csgan_tf.data.images.drawings import log_uniform
 from csgan_tf.data.images.image_set import ImageSet
 
-_DRAWN_SHARE = 0.16
+_DRAWN_SHARE = 0.22
 _CUT_OUT_SHARE = 0.08
 _ZOOMED_SHARE = 0.4
 _DIMMED_SHARE = 0.15

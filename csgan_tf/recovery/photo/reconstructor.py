@@ -14,8 +14,6 @@ from csgan_tf.recovery.reconstructor import Reconstructor, Result, as_noise_std
 class PhotoRecovery(Reconstructor):
     """Stops after `rounds`, by default all. Noise that is not told is judged, from the floor up."""
 
-    judges_noise = True
-
     def __init__(
         self, network: PhotoNetwork, floor_level: float = 0.0, rounds: int | None = None
     ) -> None:
