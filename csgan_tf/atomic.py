@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import tempfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,13 +13,19 @@ STAGING_PREFIX = ".partial-"
 
 @contextlib.contextmanager
 def staged(destination: str | Path) -> Iterator[Path]:
-    """Yields a temporary path to fill with a file or folder, then renames it to `destination`.
+    """Yields a temporary path to fill with a file or folder, then moves it to `destination`.
 
-    A file replaces an existing file. A folder replaces only an empty folder.
+    A file replaces an existing file. An existing folder is filled and never replaced, since it
+    may be a mount point, the working directory, or shared with others.
     """
     destination = Path(destination).resolve()
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    staging = Path(tempfile.mkdtemp(prefix=STAGING_PREFIX, dir=destination.parent))
+    is_filled = destination.is_dir()
+    home = destination if is_filled else destination.parent
+    home.mkdir(parents=True, exist_ok=True)
+    prefix = f"{STAGING_PREFIX}{zlib.crc32(os.fsencode(destination.name)):08x}-"
+    for leftover in home.glob(f"{prefix}*"):  # Of a process that was killed while writing this.
+        shutil.rmtree(leftover, ignore_errors=True)
+    staging = Path(tempfile.mkdtemp(prefix=prefix, dir=home))
     try:
         # The name is kept because libraries choose a format by its suffix.
         path = staging / destination.name
@@ -26,6 +33,21 @@ def staged(destination: str | Path) -> Iterator[Path]:
         if path.is_file():
             with path.open("rb+") as file:
                 os.fsync(file.fileno())
-        path.replace(destination)
+        if is_filled and path.is_dir():
+            _move_entries(path, destination)
+        else:
+            path.replace(destination)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+def _move_entries(source: Path, destination: Path) -> None:
+    moved = []
+    try:
+        # Folders go first, so that a reader who finds a model's main file finds its parts too.
+        for entry in sorted(source.iterdir(), key=Path.is_file):
+            moved.append(entry.replace(destination / entry.name))
+    except BaseException:
+        for entry in moved:
+            entry.replace(source / entry.name)
+        raise

@@ -15,6 +15,8 @@ from PIL import Image
 from csgan_tf import atomic
 from csgan_tf.data import levels
 from csgan_tf.data.arrays.files import split_spec
+from csgan_tf.data.decoding import TIFF_SUFFIXES
+from csgan_tf.data.names import is_hidden
 from csgan_tf.data.reading import shape_text
 from csgan_tf.errors import InputError
 
@@ -22,28 +24,53 @@ Chunks = Iterable[dict[str, np.ndarray]]
 _MAX_MAT_BYTES = 2**31 - 2**10  # MATLAB's limit for a variable in a version 5 file.
 
 
-def check_output(path: str | Path, inputs: Iterable[str]) -> None:
-    """Refuses an output that is one of the `inputs`, under any name."""
-    for spec in filter(None, inputs):
+def check_output(path: str | Path, inputs: Iterable[str], overwrite: bool = False) -> None:
+    """Refuses an output that exists, and even with `overwrite` one that would replace an input."""
+    target = Path(path)
+    replaced = _contents(target) if target.is_dir() else [target] * target.exists()
+    for spec in filter(None, inputs) if replaced else ():
         source, _ = split_spec(spec)
-        if Path(path).exists() and source.exists() and source.samefile(path):
+        if source.exists() and any(
+            each.exists() and source.samefile(each) for each in {target, *replaced}
+        ):
             raise InputError(f"--output={path} is the input {spec}. Choose another --output.")
+    if target.is_dir() and not target.suffix:
+        _check_folder(target)
+    if replaced and not overwrite:
+        raise InputError(
+            f"--output={path} exists. Choose another --output, or replace it with --overwrite."
+        )
+
+
+def _contents(folder: Path) -> list[Path]:
+    return [entry for entry in folder.iterdir() if not is_hidden(entry.name)]
+
+
+def _check_folder(folder: Path) -> None:
+    """Nothing but the pictures of an earlier command is ever removed."""
+    for entry in _contents(folder):
+        if not (entry.is_file() and re.fullmatch(r"\d{5,}\.png", entry.name)):
+            raise InputError(f"--output={folder} holds {entry.name}. Give a new or empty folder.")
 
 
 def write_reconstructions(path: str | Path, count: int, chunks: Chunks) -> None:
     """Writes `count` rows of `images` `[k, H, W, C]` and of the other arrays in each chunk.
 
-    .npz and .mat hold every array, and .npy only the images. A path with no suffix becomes a
-    folder of numbered PNGs.
+    .npz and .mat hold every array. .npy and a TIFF of float pages hold only the images. A path
+    with no suffix becomes a folder of numbered PNGs.
     """
-    suffix = _checked_suffix(path, (".npy", ".npz", ".mat", ""))
-    if suffix in (".npy", ""):
+    suffix = _checked_suffix(path, (".npy", ".npz", ".mat", *TIFF_SUFFIXES, ""))
+    if suffix not in (".npz", ".mat"):
         chunks = ({"images": chunk["images"]} for chunk in chunks)
+    if suffix:
+        with atomic.staged(path) as staging:
+            _WRITERS.get(suffix, _write_tiff)(staging, count, _stackable(count, chunks))
+        return
+    earlier = _contents(Path(path)) if Path(path).is_dir() else []
     with atomic.staged(path) as staging:
-        if suffix:
-            _WRITERS[suffix](staging, count, _stackable(count, chunks))
-        else:
-            _write_pngs(staging, _file_stems(count), chunks)
+        _write_pngs(staging, _file_stems(count), chunks)
+        for picture in earlier:
+            picture.unlink()
 
 
 def write_rows(
@@ -83,8 +110,10 @@ def _checked_suffix(path: str | Path, suffixes: tuple[str, ...]) -> str:
         raise InputError(f"--output={path} needs another suffix. Use {choices}.")
     if suffix and target.is_dir():
         raise InputError(f"--output={path} is a folder. Give the name of a file.")
-    if not suffix and target.exists() and (not target.is_dir() or any(target.iterdir())):
-        raise InputError(f"--output={path} is a file or holds files. Give a new or empty folder.")
+    if not suffix and target.is_dir():
+        _check_folder(target)
+    elif not suffix and target.exists():
+        raise InputError(f"--output={path} is a file. Give a new or empty folder.")
     if blocker := next((parent for parent in target.parents if parent.is_file()), None):
         raise InputError(f"--output={path} lies under the file {blocker}. Choose another folder.")
     return suffix
@@ -179,6 +208,21 @@ def _write_csv(path: Path, count: int, chunks: Chunks) -> None:
             # NumPy prints the fewest digits that read back as the same number.
             for row in values.astype(np.uint8) if values.dtype == bool else values:
                 file.write(",".join(map(str, np.ravel(row))) + "\n")
+
+
+def _write_tiff(path: Path, count: int, chunks: Chunks) -> None:
+    import tifffile
+
+    pages = itertools.chain.from_iterable(chunk["images"].astype(np.float32) for chunk in chunks)
+    first = next(pages)
+    channels = first.shape[-1]
+    if channels not in (1, 3):
+        raise InputError(f"A TIFF cannot show {channels} channels. Give --output a .npy file.")
+    shape = first.shape[: 2 if channels == 1 else 3]
+    with tifffile.TiffWriter(path, bigtiff=count * (first.nbytes + 2**10) >= 2**32) as file:
+        for page in itertools.chain([first], pages):
+            model = "minisblack" if channels == 1 else "rgb"
+            file.write(page.reshape(shape), photometric=model, contiguous=True)
 
 
 def _file_stems(count: int) -> Iterator[str]:

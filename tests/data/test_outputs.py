@@ -1,10 +1,13 @@
 import csv
+from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy.io
+import tifffile
 from PIL import Image
 
+from csgan_tf import atomic
 from csgan_tf.data.arrays.files import read_array
 from csgan_tf.data.outputs import check_output, write_classes, write_reconstructions, write_rows
 from csgan_tf.errors import InputError
@@ -83,3 +86,70 @@ def test_an_input_is_never_the_output(tmp_path):
     check_output(tmp_path / "x.npz", ["sample", f"{tmp_path}/y.npz"])
     with pytest.raises(InputError, match="is the input"):
         check_output(tmp_path / "link.npz", [f"{tmp_path}/y.npz:y"])
+
+
+@pytest.mark.parametrize("name", ["y.npy", "pictures/00000.png"])
+def test_an_output_that_exists_needs_overwrite(tmp_path, name):
+    (tmp_path / "pictures").mkdir()
+    output = tmp_path / Path(name).parts[0]
+    check_output(output, [])
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(InputError, match="--overwrite"):
+        check_output(output, [])
+    check_output(output, [], overwrite=True)
+    with pytest.raises(InputError, match="is the input"):
+        check_output(output, [str(tmp_path / name)], overwrite=True)
+
+
+def test_overwrite_replaces_earlier_pictures_and_nothing_else(tmp_path):
+    write_reconstructions(tmp_path, 5, chunks())
+    write_reconstructions(tmp_path, 2, [next(chunks())])
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["00000.png", "00001.png"]
+    (tmp_path / "notes.txt").touch()
+    with pytest.raises(InputError, match=r"holds notes\.txt"):
+        check_output(tmp_path, [], overwrite=True)
+
+
+def test_an_empty_folder_is_filled_and_not_replaced(tmp_path, monkeypatch):
+    folder = tmp_path / "shared"
+    folder.mkdir()
+    folder.chmod(0o2770)
+    monkeypatch.chdir(folder)
+    before = folder.stat()
+
+    def watched():
+        yield from chunks()
+        assert list(tmp_path.iterdir()) == [folder]  # Outside, it may be another file system.
+
+    write_reconstructions(".", 5, watched())
+    assert (folder.stat().st_ino, folder.stat().st_mode) == (before.st_ino, before.st_mode)
+    assert len(list(Path().iterdir())) == 5
+
+
+def test_a_stop_leaves_the_earlier_pictures_and_nothing_more(tmp_path):
+    def stopped():
+        yield next(chunks())
+        raise KeyboardInterrupt
+
+    (tmp_path / "00000.png").write_text("old")
+    with pytest.raises(KeyboardInterrupt):
+        write_reconstructions(tmp_path, 5, stopped())
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_the_next_write_clears_what_a_killed_one_left(tmp_path):
+    killed = atomic.staged(tmp_path / "x.npy")
+    killed.__enter__().write_text("half")
+    write_reconstructions(tmp_path / "x.npy", 5, chunks())
+    assert [path.name for path in tmp_path.iterdir()] == ["x.npy"]
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_tiff_keeps_every_bit_of_the_pictures(tmp_path, count, channels):
+    images = np.random.default_rng(0).random((count, 3, 4, channels), np.float32)
+    write_reconstructions(tmp_path / "x.tif", count, [{"images": images}])
+    np.testing.assert_array_equal(
+        tifffile.imread(tmp_path / "x.tif"), images.squeeze(), strict=True
+    )
+    np.testing.assert_array_equal(read_array(str(tmp_path / "x.tif")), images.squeeze())
