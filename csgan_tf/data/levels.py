@@ -5,11 +5,13 @@ Pixels are held as uint8 or uint16 over the type's whole range, or as float32 in
 
 import numpy as np
 
+from csgan_tf.data.reading import notice
 from csgan_tf.errors import InputError
 
 Range = tuple[float, float]
 
 _RANGE_FIX = "Give the values of black and white, as in --pixel_range=0,255 (or 0,1 or -1,1)."
+_OVERSHOOT = 0.05  # Of a range: what a resampling filter or read noise adds at either end.
 
 
 def parse_range(text: str) -> Range | None:
@@ -32,21 +34,50 @@ def choose_range(
     if not np.isfinite([low, high]).all():
         raise InputError(f"{label} holds NaN or infinite pixels. Remove or mend those images.")
     found = f"{label} has pixels from {low:g} to {high:g}"
+    fix = f"Give the values of black and white, as in --pixel_range={_likely_range(low, high)}"
+    if given and not _holds(given, low, high):
+        raise InputError(f"{found}, which {given[0]:g}..{given[1]:g} would clip. {fix}.")
     if given:
-        slack = (given[1] - given[0]) / 2
-        if low < given[0] - slack or high > given[1] + slack:
-            raise InputError(f"{found}, far outside {given[0]:g}..{given[1]:g}. {_RANGE_FIX}")
         return given
-    # The margins allow for the overshoot of a resampling filter.
-    if low >= -0.05 and high <= 1.05:
-        return 0, 1
-    if -1.05 <= low <= -0.5 and high <= 1.05:
-        return -1, 1
-    if dtype == np.uint8 or (low >= -5 and 32 <= high <= 260 and dtype != np.int8):
-        return 0, 255
-    if dtype == np.uint16 and high > 255:
-        return 0, 65535
-    raise InputError(f"{found}, which fits no usual range. {_RANGE_FIX}")
+    usual = [(0, 1), (0, 255), (-1, 1)] + [(0, 65535)] * (dtype == np.uint16)
+    if dtype == np.int8:
+        usual.remove((0, 255))
+    for black, white in usual:
+        if _holds((black, white), low, high) and _fills((black, white), low, high):
+            return black, white
+    whole = np.iinfo(dtype).max if dtype.kind == "u" else 1
+    dim = f", or 0,{whole} if they are meant to be so dark" if high < whole and low >= 0 else ""
+    raise InputError(f"{found}, which fits no usual range. {fix}{dim}.")
+
+
+def report_range(label: str, low: float, high: float, chosen: Range) -> None:
+    clipped = ", which clips the overshoot" if low < chosen[0] or high > chosen[1] else ""
+    notice(
+        f"{label}: pixels run from {low:g} to {high:g} and are read on {chosen[0]:g}.."
+        f"{chosen[1]:g}{clipped}. --pixel_range sets another range."
+    )
+
+
+def _holds(pixel_range: Range, low: float, high: float) -> bool:
+    margin = _OVERSHOOT * (pixel_range[1] - pixel_range[0])
+    return pixel_range[0] - margin <= low and high <= pixel_range[1] + margin
+
+
+def _fills(pixel_range: Range, low: float, high: float) -> bool:
+    """Pictures that leave the top of a range unused were probably saved on another."""
+    black, white = pixel_range
+    if black < 0:
+        return low <= black / 2
+    # Cameras put 10, 12 or 14 bits in a 16-bit file.
+    return low == high == 0 or high >= (2**14 if white == 65535 else white / 8)
+
+
+def _likely_range(low: float, high: float) -> str:
+    """A camera's whole range for counts, and the values' own for anything else."""
+    if low >= 0 and high >= 255 and float(high).is_integer():
+        bits = int(high).bit_length()
+        return f"0,{2 ** (bits + bits % 2) - 1}"
+    return f"{min(low, 0):.3g},{high if high > min(low, 0) else 1:.3g}"
 
 
 def from_range(values: np.ndarray, pixel_range: Range) -> np.ndarray:
@@ -73,5 +104,10 @@ def drop_alpha(pixels: np.ndarray) -> np.ndarray:
     """Lays grey-alpha and RGBA pixels over black, since a clear pixel sends no light."""
     if pixels.shape[-1] not in (2, 4):
         return pixels
-    unit = to_unit(pixels)
-    return from_unit(unit[..., :-1] * unit[..., -1:], pixels.dtype)
+    colours = pixels[..., :-1] * to_unit(pixels[..., -1:]).clip(0, 1)
+    return (colours if pixels.dtype.kind == "f" else np.rint(colours)).astype(pixels.dtype)
+
+
+def grey_if_so(colours: np.ndarray) -> np.ndarray:
+    """Many grey pictures are saved with a palette."""
+    return colours[..., :1].copy() if (colours == colours[..., :1]).all() else colours

@@ -26,6 +26,10 @@ def reading(what: object, fix: str = "Check that it is whole, or save it again."
         raise InputError(f"Cannot read {what}: {cause}. {fix}") from error
 
 
+def reading_picture(label: str) -> contextlib.AbstractContextManager[None]:
+    return reading(f"the image {label}", "Remove it or save it again.")
+
+
 def shape_text(shape: tuple[int, ...]) -> str:
     return "x".join(map(str, shape)) or "scalar"
 

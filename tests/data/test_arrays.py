@@ -1,3 +1,6 @@
+import os
+import struct
+
 import h5py
 import numpy as np
 import pandas as pd
@@ -128,6 +131,110 @@ def test_a_float_tiff_keeps_its_values_and_colours(tmp_path):
     np.testing.assert_array_equal(read_array(str(tmp_path / "a.tif")), colour)
 
 
+@pytest.mark.parametrize("fields", [("real", "imag"), ("Re", "Im"), ("imag", "real")])
+def test_a_compound_of_two_parts_is_complex(tmp_path, fields):
+    save_hdf5(tmp_path / "a.h5", np.rec.fromarrays([VALUES, -2 * VALUES], names=fields))
+    expected = VALUES * (-2 + 1j if fields[0] == "imag" else 1 - 2j)
+    np.testing.assert_array_equal(read_array(str(tmp_path / "a.h5")), expected)
+
+
+def test_hdf5_links_are_followed(tmp_path):
+    raw, linked = tmp_path / "raw.h5", tmp_path / "linked.h5"
+    save_hdf5(raw, VALUES)
+    with h5py.File(raw, "r+") as file:
+        file["entry/data"], file["entry/top"] = h5py.SoftLink("/run/y"), h5py.SoftLink("/")
+    with h5py.File(linked, "w") as file:
+        file["dark"], file["y"] = 0 * VALUES, h5py.ExternalLink("raw.h5", "/run/y")
+    for spec in (raw, f"{raw}:entry/data", f"{linked}:y"):
+        np.testing.assert_array_equal(read_array(str(spec)), VALUES)
+    with pytest.raises(InputError, match=r"dark \(4x5\), y \(4x5\)"):
+        read_array(str(linked))
+
+
+def test_a_broken_link_does_not_leave_the_dark_frame_as_the_only_array(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["dark"], file["y"] = VALUES, h5py.ExternalLink("gone.h5", "/y")
+    for name in ("a.h5", "a.h5:y"):
+        with pytest.raises(InputError, match=r"gone\.h5, which is missing"):
+            read_array(str(tmp_path / name))
+
+
+def test_a_workspace_may_hold_a_matlab_object(tmp_path):
+    def element(kind, data):
+        return struct.pack("<II", kind, len(data)) + data + bytes(-len(data) % 8)
+
+    scipy.io.savemat(tmp_path / "a.mat", {"y": VALUES})
+    handle = [
+        (6, struct.pack("<II", 13, 0)),
+        (5, struct.pack("<ii", 1, 1)),
+        (1, b""),
+        (6, bytes(4)),
+    ]
+    opaque = [(6, struct.pack("<II", 17, 0)), (1, b"when"), (1, b"MCOS"), (1, b"datetime")]
+    opaque.append((14, b"".join(element(*part) for part in handle)))
+    with (tmp_path / "a.mat").open("ab") as file:
+        file.write(element(14, b"".join(element(*part) for part in opaque)))
+    np.testing.assert_array_equal(read_array(str(tmp_path / "a.mat")), VALUES)
+
+
+PATTERNS = np.random.default_rng(0).integers(0, 2, (11, 4, 5), np.uint8)
+
+
+def save_folder(path, pictures):
+    path.mkdir()
+    (path / "._0.png").write_text("stray")
+    for index, picture in enumerate(pictures):
+        Image.fromarray(picture).save(path / f"p{index}.png")
+
+
+def save_cells(path, pictures):
+    cells = np.empty(len(pictures), object)
+    cells[:] = list(pictures)
+    scipy.io.savemat(path, {"P": cells})
+
+
+def save_cells73(path, pictures):
+    save_mat73(path, np.ones((1, 1)))
+    with h5py.File(path, "r+") as file:
+        cells = [file.create_dataset(f"#refs#/{i}", data=p.T) for i, p in enumerate(pictures)]
+        for cell in cells:
+            cell.attrs["MATLAB_class"] = np.bytes_("uint8")
+        file.create_dataset("P", data=[[cell.ref] for cell in cells], dtype=h5py.ref_dtype)
+        file["P"].attrs["MATLAB_class"] = np.bytes_("cell")
+
+
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [
+        ("white", lambda path, x: save_folder(path, x * 255)),
+        ("ones", save_folder),
+        ("bits", lambda path, x: save_folder(path, x.astype(bool))),
+        ("colour", lambda path, x: save_folder(path, np.stack([x * 255] * 3, axis=-1))),
+        ("a.tif", lambda path, x: tifffile.imwrite(path, x * 255)),
+        ("v5.mat", save_cells),
+        ("v73.mat", save_cells73),
+    ],
+)
+def test_patterns_as_pictures_are_a_stack_in_natural_order(tmp_path, name, save):
+    save(tmp_path / name, PATTERNS)
+    array = open_array(str(tmp_path / name))
+    assert array.is_stack
+    np.testing.assert_array_equal(array.values, PATTERNS)
+
+
+def test_a_stray_picture_among_patterns_is_named(tmp_path):
+    save_folder(tmp_path / "p", [*PATTERNS, PATTERNS[0].T])
+    with pytest.raises(InputError, match=r"p11\.png is 5x4"):
+        read_array(str(tmp_path / "p"))
+
+
+def test_an_npy_is_read_without_posix_calls(tmp_path, monkeypatch):
+    for name in ("pread", "preadv"):
+        monkeypatch.delattr(os, name, raising=False)
+    np.save(tmp_path / "a.npy", VALUES)
+    np.testing.assert_array_equal(read_array(str(tmp_path / "a.npy")), VALUES)
+
+
 def test_several_arrays_are_listed_and_a_name_picks_one(tmp_path):
     path = tmp_path / "12:30.npz"
     np.savez(path, A=VALUES, y=VALUES[0])
@@ -168,6 +275,16 @@ def test_a_file_cut_short_is_named(tmp_path, name, share):
         ("0\n1.5\n0\n", [[0], [1.5], [0]]),
         ("0,1,2\n7,8,9\n", [[7, 8, 9]]),
         ("1,2,3\n7,8,9\n", [[1, 2, 3], [7, 8, 9]]),
+        (
+            "X,CH1,Start,Step,\nSequence,Volt,-5e-2,1e-3\n0,1.5,\n1,2.5,\n2,4,\n",
+            [[1.5], [2.5], [4]],
+        ),
+        ("Samples\t2\t\nDelta_X\t0.01\nX_Value\tVoltage\tComment\n\t1.5\n\t2.5\n", [[1.5], [2.5]]),
+        ("2024-03-05\n2,4,8\nRate,1000\n1.5,2\n3,4\n", [[1.5, 2], [3, 4]]),
+        ("Rate,1000,Hz\ntime,V\n10:11:12.5,1.5\n10:11:12.6,2.5\n", [[1.5], [2.5]]),
+        (",0,1\ncat,1.5,2\ndog,3,4\n", [[1.5, 2], [3, 4]]),
+        ('"a" "b"\n"1" 5 6\n"2" 7 8\n', [[5, 6], [7, 8]]),
+        (",,\n,a,b\n,1.5,2\n,3,4\n", [[1.5, 2], [3, 4]]),
         ("row,col\n0,1\n1,0\n2,5\n", [[0, 1], [1, 0], [2, 5]]),
     ],
 )
@@ -187,6 +304,13 @@ def test_text_as_people_save_it(tmp_path, text, expected):
         ("1,,3\n4,5,6\n", "empty cell on line 1"),
         ("NA,2.5,3.5\n4,5,6\n", "'NA' on line 1"),
         ("1,2\n#N/A,3\n", "'#N/A' on line 2"),
+        ("1,2\n#N/A,3\n4,5\n", "'#N/A' on line 2"),
+        ("1.5\nOVLD\n2.5\n", "'OVLD' on line 2"),
+        ("1,2\n3,4\nEnd\n", "'End' on line 3"),
+        ("1,5;2,5\n3;4\n", "decimal comma or a thousands separator on line 1"),
+        ("volts\n1.5\n+9.90000000E+37\n2.5\n", r"9.9e\+37 on line 3"),
+        ("1.5,2\nNaN,3\n", "nan on line 2"),
+        ("\x01\x7f3@", "raw bytes"),
         ("0,1\n5,6\n", "column names"),
         ("a,b\n", "no rows"),
         ("1\0,\x002\0", "UTF-16"),

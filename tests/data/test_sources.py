@@ -1,6 +1,7 @@
 import logging
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import imagecodecs
 import numpy as np
@@ -11,6 +12,7 @@ from PIL import Image
 
 from csgan_tf.data.arrays import stored
 from csgan_tf.data.images import image_set
+from csgan_tf.data.images.pictures import spread_indices
 from csgan_tf.data.images.sources import SAMPLE_PATH, DataSpec, open_split
 from csgan_tf.errors import InputError
 
@@ -220,10 +222,148 @@ def test_a_tiffs_fourth_channel_is_transparency_only_if_it_says_so(tmp_path):
         opened(tmp_path / "unspecified.tif")
 
 
-def test_a_tiff_stack_is_not_read_as_its_first_frame(tmp_path):
-    tifffile.imwrite(tmp_path / "a.tif", noise(7, 5, 6))
-    with pytest.raises(InputError, match="stack"):
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"photometric": "minisblack"},
+        {"photometric": "minisblack", "planarconfig": "separate"},
+        {"imagej": True, "metadata": {"axes": "TYX"}},
+        {"imagej": True, "metadata": {"axes": "TYX"}, "truncate": True, "byteorder": ">"},
+        {"ome": True, "metadata": {"axes": "TYX"}, "photometric": "minisblack"},
+    ],
+)
+def test_each_frame_of_a_tiff_stack_is_a_picture(tmp_path, options):
+    frames = noise(3, 5, 6).astype(np.uint16) * 257
+    tifffile.imwrite(tmp_path / "a.tif", frames, **options)
+    np.testing.assert_allclose(everything(tmp_path)[..., 0], frames / 65535, 1e-6)
+    assert [len(opened(tmp_path, split)) for split in SPLITS] == [1, 1, 1]
+
+
+def test_ome_files_that_each_describe_the_whole_set_give_each_picture_once(tmp_path):
+    frames = noise(3, 5, 6)
+    planes = "".join(
+        f'<TiffData FirstT="{t}" PlaneCount="1"><UUID FileName="{t}.ome.tif">urn:uuid:{t}</UUID>'
+        "</TiffData>"
+        for t in range(3)
+    )
+    for t, frame in enumerate(frames):
+        description = (
+            f'<?xml version="1.0"?><OME UUID="urn:uuid:{t}"><Image><Pixels DimensionOrder="XYZCT" '
+            f'SizeX="6" SizeY="5" SizeZ="1" SizeC="1" SizeT="3">{planes}</Pixels></Image></OME>'
+        )
+        tifffile.imwrite(tmp_path / f"{t}.ome.tif", frame, description=description, metadata=None)
+    np.testing.assert_allclose(everything(tmp_path)[..., 0], frames / 255, 1e-6)
+
+
+def test_a_thumbnail_is_no_picture(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", noise(2, 2), subfiletype=1)
+    tifffile.imwrite(tmp_path / "a.tif", noise(8, 8), append=True)
+    np.testing.assert_allclose(everything(tmp_path)[..., 0], [noise(8, 8) / 255], 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "shade"),
+    [
+        (np.float32(0.25), {"photometric": "miniswhite"}, 0.75),
+        (np.uint8(51), {"photometric": "miniswhite"}, 0.8),
+        (True, {"photometric": "miniswhite"}, 0),
+        (True, {"photometric": "minisblack"}, 1),
+    ],
+)
+def test_a_tiffs_samples_mean_what_its_tags_say(tmp_path, values, options, shade):
+    tifffile.imwrite(tmp_path / "a.tif", np.full((4, 8), values), **options)
+    np.testing.assert_allclose(everything(tmp_path), shade, 1e-6)
+
+
+def test_the_largest_of_four_bits_is_white(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.full((4, 2), 0xF5, np.uint8), metadata=None)
+    with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as file:
+        file.pages.first.tags["BitsPerSample"].overwrite(4)
+        file.pages.first.tags["ImageWidth"].overwrite(4)
+    np.testing.assert_allclose(everything(tmp_path)[0, 0, :, 0], [1, 1 / 3] * 2, 1e-6)
+
+
+@pytest.mark.parametrize(("mode", "name"), [("LAB", "CIELAB"), ("YCbCr",) * 2, ("CMYK",) * 2])
+def test_other_colour_models_are_not_read_as_rgb(tmp_path, mode, name):
+    Image.new(mode, (4, 4)).save(tmp_path / "a.tif")
+    with pytest.raises(InputError, match=f"{name.upper()} colours"):
         opened(tmp_path)
+
+
+def test_a_tiff_of_jpeg_data_keeps_its_colour(tmp_path):
+    red = np.full((16, 16, 3), (255, 0, 0), np.uint8)
+    tifffile.imwrite(tmp_path / "a.tif", red, compression="jpeg")
+    np.testing.assert_allclose(everything(tmp_path)[0], red / 255, atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("values", "key"),
+    [
+        (np.uint8([[255, 51]]), 255),
+        (np.uint16([[300, 65535]]), 300),
+        (np.uint8([[[9, 8, 7], [255, 8, 51]]]), (9, 8, 7)),
+    ],
+)
+def test_a_pngs_transparent_colour_is_black(tmp_path, values, key):
+    save(tmp_path / "a.png", values, transparency=key)
+    clear, solid = everything(tmp_path)[0, 0]
+    assert not clear.any()
+    np.testing.assert_allclose(solid, values[0, 1] / np.iinfo(values.dtype).max, 1e-6)
+
+
+@pytest.mark.parametrize("name", ["pictures", "x.npy"])
+@pytest.mark.parametrize(("peak", "white"), [(1000, 1023), (3993, 4095), (16000, 16383)])
+def test_a_cameras_counts_are_not_read_as_near_black(tmp_path, name, peak, white):
+    counts = np.linspace(0, peak, 48).astype(np.uint16).reshape(3, 4, 4, 1)
+    np.save(tmp_path / "x.npy", counts)
+    for index, picture in enumerate(counts):
+        save(tmp_path / f"pictures/{index}.png", picture[..., 0])
+    with pytest.raises(InputError, match=f"--pixel_range=0,{white}, or 0,65535"):
+        opened(tmp_path / name)
+    images = everything(tmp_path / name, pixel_range=f"0,{white}")
+    np.testing.assert_allclose(images, counts / white, 1e-6)
+
+
+def test_tiny_floats_are_refused_with_their_own_range(tmp_path):
+    np.save(tmp_path / "x.npy", np.linspace(0, 3e-4, 50).reshape(2, 5, 5))
+    with pytest.raises(InputError, match=r"--pixel_range=0,0\.0003"):
+        opened(tmp_path / "x.npy")
+    assert everything(tmp_path / "x.npy", pixel_range="0,0.0003").max() == pytest.approx(1)
+
+
+def test_one_dark_picture_among_bright_ones_stays_dark(tmp_path):
+    for index, level in enumerate((1, 60000)):
+        save(tmp_path / f"{index}.png", np.full((4, 4), level, np.uint16))
+    np.testing.assert_allclose(everything(tmp_path)[:, 0, 0, 0] * 65535, [1, 60000], 1e-6)
+
+
+def test_a_range_that_would_clip_any_picture_is_refused(tmp_path):
+    for index in range(300):  # The survey of 200 passes over the third.
+        save(tmp_path / f"{index}.png", np.full((2, 2), 5637 if index == 2 else 4000, np.uint16))
+    assert 2 not in spread_indices(300)
+    with pytest.raises(InputError, match=r"to 5637, which 0\.\.4095 would clip"):
+        opened(tmp_path, pixel_range="0,4095")
+
+
+def test_pictures_of_zeros_and_ones_are_black_and_white(tmp_path):
+    save(tmp_path / "a.png", noise(4, 4) % 2)
+    np.testing.assert_array_equal(everything(tmp_path)[0, ..., 0], noise(4, 4) % 2)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp437"])
+def test_a_zip_without_the_utf8_flag_keeps_its_class_names(tmp_path, encoding):
+    name = "grün".encode(encoding)
+    fill(tmp_path / "set" / ("z" * len(name)), [0])
+    fill(tmp_path / "set/blau", [1])
+    archive = Path(shutil.make_archive(tmp_path / "a", "zip", tmp_path / "set"))
+    archive.write_bytes(archive.read_bytes().replace(b"z" * len(name), name))
+    assert opened(archive).class_names == ("blau", "grün")
+
+
+def test_a_structs_field_keeps_its_channel_axis(tmp_path):
+    scipy.io.savemat(tmp_path / "x.mat", {"s": {"x": noise(8, 8, 1, 3)}})
+    expected = np.moveaxis(noise(8, 8, 1, 3), -1, 0) / 255
+    np.testing.assert_allclose(everything(f"{tmp_path}/x.mat:s.x"), expected, 1e-6)
 
 
 def test_an_odd_size_is_cropped_not_squashed_and_reported_once(tmp_path, caplog):

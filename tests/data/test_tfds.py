@@ -1,13 +1,15 @@
 """The real mnist builder, pointed only at local files and at servers on loopback."""
 
 import socket
-import time
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tensorflow_datasets as tfds
 from tensorflow_datasets.core import constants
+from tensorflow_datasets.core.download import downloader
 from tensorflow_datasets.image_classification import mnist
+from urllib3.util.retry import Retry
 
 from csgan_tf.data.images import tfds_sets
 from csgan_tf.data.images.sources import DataSpec, open_split
@@ -41,13 +43,49 @@ def test_a_tfds_name_gives_labelled_splits(idx_folder, monkeypatch):
 @pytest.mark.parametrize("is_silent", [False, True])
 def test_an_impossible_download_fails_soon_and_says_what_to_do(monkeypatch, is_silent):
     monkeypatch.setattr(tfds_sets, "_TIMEOUT", (0.2, 0.2))
+    pauses = []
+    monkeypatch.setattr(Retry, "sleep", lambda retry, *_: pauses.append(retry.get_backoff_time()))
     with socket.socket() as server:
         server.bind(("127.0.0.1", 0))
         if is_silent:
             server.listen(32)
         monkeypatch.setattr(mnist.MNIST, "URL", f"http://127.0.0.1:{server.getsockname()[1]}/")
-        start = time.monotonic()
         with pytest.raises(InputError, match=r"download failed.*--data=sample") as error:
             open_split(DataSpec("mnist"), "train")
-    assert time.monotonic() - start < 30  # TFDS's own retries take about 200 s.
+    assert sum(pauses) == 0  # Left alone, TFDS pauses for about 200 s a file.
+    assert downloader.MAX_RETRIES > 1
     assert "\n" not in str(error.value)
+
+
+class TinyBinarized(tfds.core.GeneratorBasedBuilder):
+    VERSION = tfds.core.Version("1.0.0")
+
+    def _info(self):
+        features = tfds.features.FeaturesDict({"image": tfds.features.Image(shape=(2, 2, 1))})
+        return tfds.core.DatasetInfo(builder=self, features=features)
+
+    def _split_generators(self, dl_manager):
+        return {"train": self._generate_examples()}
+
+    def _generate_examples(self):
+        yield 0, {"image": np.eye(2, dtype=np.uint8)[..., None]}
+
+
+class TinyManual(TinyBinarized):
+    VERSION = tfds.core.Version("1.0.0")
+    MANUAL_DOWNLOAD_INSTRUCTIONS = "Fill in the form. " * 20 + "Then unpack faces.tar."
+
+    def _split_generators(self, dl_manager):
+        return dl_manager.manual_dir
+
+
+@pytest.mark.parametrize(("pixel_range", "white"), [("auto", 1), ("0,4", 0.25)])
+def test_a_set_of_zeros_and_ones_is_black_and_white(pixel_range, white):
+    images = open_split(DataSpec("tiny_binarized", pixel_range=pixel_range), "all")
+    np.testing.assert_array_equal(images.read([0])[0, ..., 0], white * np.eye(2))
+
+
+def test_the_steps_of_a_manual_download_are_given_whole():
+    with pytest.raises(InputError, match=r"by hand.*manual.*unpack faces\.tar\.$") as error:
+        open_split(DataSpec("tiny_manual"), "all")
+    assert "network" not in str(error.value)

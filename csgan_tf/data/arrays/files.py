@@ -49,11 +49,14 @@ def is_matlab(spec: str) -> bool:
 
 def list_arrays(path: Path) -> dict[str, StoredArray]:
     """The numeric arrays in a file by name, not yet loaded where the format allows."""
-    if not path.is_file():
-        cause = "is a folder" if path.is_dir() else "does not exist"
-        raise InputError(f"{path} {cause}. Give the path of an array file.")
+    if path.is_dir():
+        return picture_arrays(path)
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Give the path of an array file.")
     if path.suffix.lower() not in READERS:
-        raise InputError(f"{path} is of an unknown type. Save it as one of {', '.join(READERS)}.")
+        raise InputError(
+            f"{path} is of an unknown type, or raw bytes. Save it as one of {', '.join(READERS)}."
+        )
     with reading(path):
         return READERS[path.suffix.lower()](path)
 
@@ -61,17 +64,19 @@ def list_arrays(path: Path) -> dict[str, StoredArray]:
 def choose_array(path: Path, arrays: dict[str, StoredArray], name: str | None) -> StoredArray:
     if not arrays:
         raise InputError(f"{path} holds no array of numbers. Save the values as a plain array.")
-    listing = ", ".join(f"{key} ({shape_text(array.shape)})" for key, array in arrays.items())
+    listing = ", ".join(f"{key} ({a.fault or shape_text(a.shape)})" for key, a in arrays.items())
     if name is None:
         # Scalars saved beside an array are settings, not rivals.
-        names = [key for key, array in arrays.items() if array.size > 1] or list(arrays)
-        if len(names) > 1:
+        names = [key for key, a in arrays.items() if a.size > 1 or a.fault] or list(arrays)
+        if len({arrays[key] for key in names}) > 1:
             raise InputError(
                 f"{path} holds several arrays: {listing}. Pick one, as in {path}:{names[0]}."
             )
         name = names[0]
     if name not in arrays:
         raise InputError(f"{path} has no array of numbers named {name!r}. Pick from: {listing}.")
+    if arrays[name].fault:
+        raise InputError(f"{path}:{name} is {arrays[name].fault}. Put that back in its place.")
     if not arrays[name].size:
         raise InputError(f"{arrays[name].label} is empty. Save it again with its values.")
     return arrays[name]
@@ -104,7 +109,7 @@ READERS: dict[str, Callable[[Path], dict[str, StoredArray]]] = {
     ".npy": lambda path: {path.stem: open_npy(path)},
     ".npz": _npz_arrays,
     ".mat": matlab_arrays,
-    **dict.fromkeys((".h5", ".hdf5", ".hdf"), hdf5_arrays),
+    **dict.fromkeys((".h5", ".hdf5", ".hdf", ".nxs"), hdf5_arrays),
     **dict.fromkeys(IMAGE_SUFFIXES, picture_arrays),
     **dict.fromkeys(
         tables.SUFFIXES,

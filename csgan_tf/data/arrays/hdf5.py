@@ -15,12 +15,17 @@ _COMPLEX_FIELDS = (("real", "imag"), ("real", "imaginary"), ("re", "im"), ("r", 
 def hdf5_arrays(path: Path) -> dict[str, StoredArray]:
     import h5py
 
+    arrays: dict[str, StoredArray | None] = {}
+    by_dataset: dict[Any, StoredArray | None] = {}  # Names of one dataset share one array.
     # The file closes when its last dataset is dropped.
-    found = {
-        name: dataset_array(f"{path}:{name}", dataset)
-        for name, dataset in _datasets(h5py.File(path, "r"), "", ())
-    }
-    return {name: array for name, array in found.items() if array}
+    for name, node in _leaves(h5py.File(path, "r"), "", ()):
+        label = f"{path}:{name}"
+        if isinstance(node, h5py.Dataset):
+            arrays[name] = by_dataset.setdefault(node, dataset_array(label, node))
+        else:
+            arrays[name] = broken = StoredArray.of(label, np.empty(0))
+            broken.fault = f"a link to {getattr(node, 'filename', node.path)}, which is missing"
+    return {name: array for name, array in arrays.items() if array}
 
 
 def dataset_array(label: str, dataset: Any, is_reversed: bool = False) -> StoredArray | None:
@@ -46,12 +51,14 @@ def as_numbers(values: np.ndarray) -> np.ndarray:
     return values
 
 
-def _datasets(group: Any, prefix: str, above: tuple[Any, ...]) -> Iterator[tuple[str, Any]]:
-    """h5py's own walk passes over links, and over every name of a dataset but the first."""
+def _leaves(group: Any, prefix: str, above: tuple[Any, ...]) -> Iterator[tuple[str, Any]]:
+    """Datasets, and links that are broken. h5py's own walk passes over every link."""
     import h5py
 
     for name, node in group.items():
-        if isinstance(node, h5py.Dataset):
+        if node is None:
+            yield prefix + name, group.get(name, getlink=True)
+        elif isinstance(node, h5py.Dataset):
             yield prefix + name, node
         elif isinstance(node, h5py.Group) and node not in (*above, group):
-            yield from _datasets(node, f"{prefix}{name}/", (*above, group))
+            yield from _leaves(node, f"{prefix}{name}/", (*above, group))

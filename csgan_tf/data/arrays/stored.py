@@ -2,7 +2,7 @@
 
 import functools
 import math
-import os
+import threading
 import weakref
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -29,6 +29,8 @@ class StoredArray:
 
     # Whether the file itself says that items lie along the first axis, as pages and cells do.
     is_stack = False
+    # Why it cannot be read, for a name that leads nowhere.
+    fault = ""
 
     def __init__(self, label: str, shape: tuple[int, ...], load: Callable[[], Any]) -> None:
         self.label = label
@@ -117,7 +119,7 @@ def npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
 
 
 def open_npy(path: Path) -> StreamedArray:
-    """Reads by pread: the pages of a memory map would count towards the resident size."""
+    """Reads by seeking: the pages of a memory map would count towards the resident size."""
     with path.open("rb") as file:
         shape, is_fortran, dtype = npy_header(file)
         origin = file.tell()
@@ -128,7 +130,7 @@ def open_npy(path: Path) -> StreamedArray:
         )
     if path.stat().st_size < origin + math.prod(shape) * dtype.itemsize:
         raise InputError(f"{path} is cut short. Copy or save it again.")
-    descriptor = os.open(path, os.O_RDONLY)
+    file, lock = path.open("rb"), threading.Lock()
     on_disk = (shape[::-1] if is_fortran else shape) or (1,)
 
     def slab(axis: int, start: int, stop: int) -> np.ndarray:
@@ -136,18 +138,13 @@ def open_npy(path: Path) -> StreamedArray:
         before, after = on_disk[:axis], on_disk[axis + 1 :]
         stride = math.prod(after) * dtype.itemsize
         lines = np.empty((math.prod(before), (stop - start) * stride), np.uint8)
-        for index, line in enumerate(lines):
-            _fill(line, descriptor, origin + (index * on_disk[axis] + start) * stride)
+        with lock:
+            for index, line in enumerate(lines):
+                file.seek(origin + (index * on_disk[axis] + start) * stride)
+                if file.readinto(line.data) < len(line):
+                    raise EOFError("it was cut short while in use")
         values = lines.view(dtype).reshape(*before, stop - start, *after)
         return values.T if is_fortran else values
 
-    weakref.finalize(slab, os.close, descriptor)
+    weakref.finalize(slab, file.close)
     return StreamedArray(str(path), shape, slab)
-
-
-def _fill(buffer: np.ndarray, descriptor: int, offset: int) -> None:
-    while len(buffer):  # One call returns at most 2 GB.
-        count = os.preadv(descriptor, [buffer.data], offset)
-        if not count:
-            raise EOFError("it was cut short while in use")
-        buffer, offset = buffer[count:], offset + count

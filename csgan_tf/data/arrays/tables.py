@@ -1,4 +1,4 @@
-"""A table of numbers in text, as NumPy, MATLAB, pandas or a spreadsheet saves it."""
+"""The block of numbers that ends a text file, as programs and instruments save it."""
 
 import csv
 import itertools
@@ -8,134 +8,118 @@ from pathlib import Path
 
 import numpy as np
 
+from csgan_tf.data.arrays import cells as cell
 from csgan_tf.data.reading import notice
 from csgan_tf.errors import InputError
 
-SUFFIXES = ".csv", ".tsv", ".txt", ".dat"
-_COMMA_NUMBER = re.compile(r"(^|\s)[-+]?[\d.]*\d,\d+([eE][-+]?\d+)?(\s|$)|^\d+\s+[-+]?\d+$")
+SUFFIXES = ".csv", ".tsv", ".txt", ".dat", ".lvm"
 _INDEX_NAMES = ("", "unnamed: 0", "index", "id")
-_COMMA_FIX = "Save it with decimal points and no thousands separators."
+Line = tuple[int, list[str]]
 
 
 def read_table(path: Path) -> np.ndarray:
     """The numbers as a 2-D float64 or complex128 array, without header rows or an index column."""
-    header: list[str] = []
-    rows: list[np.ndarray] = []
-    first_row: list[str] = []
-    first_cells: list[str] = []
-    has_index = False
-    for line, cells in _lines(path):
-        if not rows and _is_header(cells):
-            header = cells
-            continue
-        if len(rows) == 1 and cells[:1] == ["0"] and _heads_an_index(first_row, cells):
-            header, rows, first_cells = first_row, [], []
-        if not rows:
-            first_row, first_line = cells, line
-            # R leaves out the index's name, and pandas leaves it empty.
-            has_index = len(header) > 1 and (
-                (header[0].lower() in _INDEX_NAMES and len(cells) == len(header))
-                or (len(cells) == len(header) + 1 and cells[0] in ("0", "1"))
-            )
-        rows.append(_numbers(path, line, cells[has_index:]))
-        if len(cells) != len(first_row):
-            raise InputError(
-                f"{path} has {len(cells)} values on line {line} but {len(first_row)} on line "
-                f"{first_line}. Give every row the same number of values, with decimal points."
-            )
-        first_cells.append(cells[0])
-    if not rows:
-        raise InputError(f"{path} holds no rows of numbers. Save one row of values a line.")
-    table = np.stack(rows)
-    if not header and _is_numbered_header(path, first_row, table[1:]):
+    table, first_cells, top, header = _last_block(path)
+    if not header and _is_numbered_header(path, top, table[1:]):
         notice(f"{path}: the first row numbers the columns, so it is read as a header.")
         table, first_cells = table[1:], first_cells[1:]
-    if not has_index and len(table) > 2 and _counts(first_cells) and not _whole(table[:, 1:]):
+    if table.shape[1] < len(top):
+        notice(f"{path}: the first column names the rows, so it is left out.", leaves_out=True)
+    # R leaves out the index's name, and pandas leaves it empty.
+    elif len(header) > 1 and (
+        (len(top) == len(header) and header[0].lower() in _INDEX_NAMES)
+        or (len(top) == len(header) + 1 and _counts(first_cells))
+    ):
+        table = table[:, 1:]
+    elif len(table) > 2 and _counts(first_cells) and not _whole(table[:, 1:]):
         notice(f"{path}: the first column numbers the rows, so it is left out.", leaves_out=True)
         table = table[:, 1:]
     return table
 
 
-def column_names(path: Path) -> list[str]:
-    """The last header row, in lower case. Empty if there is none."""
-    headers = list(itertools.takewhile(_is_header, (cells for _, cells in _lines(path))))
-    return [name.lower() for name in headers[-1]] if headers else []
-
-
-def _lines(path: Path) -> Iterator[tuple[int, list[str]]]:
-    """The line number and cells of each line that is neither blank nor a comment."""
+def read_text(path: Path) -> str:
     text = path.read_text(encoding="utf-8-sig", errors="replace")
-    if "\0" in text:
-        raise InputError(f"{path} is UTF-16 or binary, not UTF-8 text. Save it as CSV (UTF-8).")
+    if re.search("[\0-\x08]", text):
+        raise InputError(
+            f"{path} holds raw bytes or UTF-16, not UTF-8 text. Save text as CSV (UTF-8), or "
+            "read raw values with numpy.fromfile in their own type and save them as .npy."
+        )
+    return text
+
+
+def _last_block(path: Path) -> tuple[np.ndarray, list[str], list[str], list[str]]:
+    """The numbers; then, as written, their first column, their first row and the line above."""
+    lines = _lines_upwards(path)
+    top = next(lines, (0, [""]))
+    width, rows, first_cells, above = len(top[1]), [], [], []
+    has_names = width > 1 and not cell.looks_numeric(top[1][0])
+    for line in itertools.chain([top], lines):
+        number, cells = line
+        is_header = _numbers_the_columns(cells, width) or (
+            has_names and (len(cells) != width or cell.looks_numeric(cells[0]))
+        )
+        if is_header or (row := cell.numbers(cells[has_names:])) is None:
+            above = [line, *lines]
+            break
+        if len(cells) != width:
+            raise InputError(
+                f"{path} has {width} values on line {top[0]} but {len(cells)} on line {number}. "
+                "Give every row the same number of values, with decimal points."
+            )
+        cell.check_readings(path, number, row)
+        top = line
+        rows.append(row)
+        first_cells.append(cells[0])
+    if not rows and not any(cell.looks_numeric(text) for _, cells in above for text in cells):
+        raise InputError(f"{path} holds no rows of numbers. Save one row of values a line.")
+    if not rows or _holds_data([cells for _, cells in above], width):
+        if damaged := [line for line in (above[0], top) if cell.numbers(line[1]) is None]:
+            raise cell.fault(path, *damaged[0])
+        raise InputError(f"{path} has too few values on line {above[0][0]}. Fill or remove it.")
+    return np.stack(rows[::-1]), first_cells[::-1], top[1], above[0][1] if above else []
+
+
+def _numbers_the_columns(cells: list[str], width: int) -> bool:
+    """Whether this is the header over an index. Between spaces, its empty name is lost."""
+    if len(cells) == width - 1 > 1:
+        return _counts(cells)
+    return len(cells) > 1 and cells[0].lower() in _INDEX_NAMES and _counts(cells[1:])
+
+
+def _holds_data(above: list[list[str]], width: int) -> bool:
+    """Whether the lines above the block are no preamble, but a table that a bad row cut off."""
+    if any(len(cells) == width and cell.numbers(cells) is not None for cells in above):
+        return True
+    if not above or _numbers_the_columns(above[0], width) or _counts(above[0][1:] or [""]):
+        return False
+    numeric = [cell.looks_numeric(text) for text in above[0]]
+    return numeric[0] + (len(numeric) == width) + (2 * sum(numeric) > len(numeric)) > 1
+
+
+def _lines_upwards(path: Path) -> Iterator[Line]:
+    """The number and cells of each line that is neither blank nor a comment, the last first."""
+    text = read_text(path)
     lines = [
         (number, line)
         for number, line in enumerate(text.split("\n"), 1)
         # Spreadsheets write their errors as #N/A or #DIV/0!, and those rows must not vanish.
-        if line.strip(' \t,;"\x1a') and not re.match(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]))", line)
+        if line.strip(' \t,;|"\x1a') and not re.match(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]))", line)
     ]
     if re.search(r"\d\W*?\n[,;]+\n\W*\d", text):
         notice(f"{path}: rows of empty cells are skipped, so later rows move up.", leaves_out=True)
     # Titles and headers hold any punctuation, so the last line decides.
     last = re.sub('"[^"]*"', "", lines[-1][1]).strip(" ") if lines else ""
     delimiter = next((mark for mark in ";\t,|" if mark in last), " ")
-    for number, line in lines:
+    margin = None
+    for number, line in reversed(lines):
         # A single column with decimal commas would pass for two columns of integers.
         if delimiter == "," and re.fullmatch(r"\s*(-?\d+,0\d+|-0,\d+)\s*", line):
-            raise InputError(f"{path} has a decimal comma on line {number}: {line}. {_COMMA_FIX}")
+            raise cell.fault(path, number, [line])
         row = next(csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True))
-        cells = [cell.strip() for cell in row]
-        while cells and not cells[-1]:
-            cells.pop()
-        yield number, cells
-
-
-def _number(cell: str) -> complex | None:
-    # MATLAB writes the imaginary unit as i, and NumPy writes a negative imaginary part as +-.
-    cell = re.sub(r"(?<=[\d.])i$", "j", cell).replace("+-", "-").replace("−", "-")
-    if cell.startswith("(") and "j" not in cell:  # A spreadsheet's (5) is not Python's.
-        return None
-    try:
-        return complex(cell)
-    except ValueError:
-        return {"true": 1, "false": 0}.get(cell.lower())
-
-
-def _numbers(path: Path, line: int, cells: list[str]) -> np.ndarray:
-    try:
-        return np.array(cells, np.float64)
-    except ValueError:
-        values = [_number(cell) for cell in cells]
-    if None in values:
-        cell = cells[values.index(None)]
-        if _COMMA_NUMBER.search(cell):
-            raise InputError(
-                f"{path} has a decimal comma or a thousands separator on line {line}: {cell[:40]!r}"
-                f". {_COMMA_FIX}"
-            )
-        raise InputError(
-            f"{path} has {repr(cell[:40]) if cell else 'an empty cell'} on line {line}, where a "
-            "number belongs. Keep only plain numbers below the header, with one kind of separator."
-        )
-    row = np.array(values, np.complex128)
-    return row if row.imag.any() else row.real
-
-
-def _is_header(cells: list[str]) -> bool:
-    """A row that is partly numbers is damaged data, and is never dropped as a header."""
-    if not cells or re.match(r"[-+−(]?\.?\d", cells[0]):
-        return False
-    if _number(cells[0]) is not None:
-        return False
-    names = [cell for cell in cells[1:] if cell]
-    is_title = cells[0][:1].isalpha() and sum(_number(cell) is None for cell in cells) * 2 > len(
-        cells
-    )
-    return is_title or _counts(names) or not any(re.match(r"[-+−(]?\.?\d", cell) for cell in names)
-
-
-def _heads_an_index(first_row: list[str], second_row: list[str]) -> bool:
-    """Between spaces, the empty name of pandas' index leaves a header that is one cell short."""
-    return len(second_row) == len(first_row) + 1 > 2 and _counts(first_row)
+        cells = [text.strip() for text in row]
+        filled = [index for index, text in enumerate(cells) if text] or [0]
+        margin = filled[0] if margin is None else margin  # Columns that are empty throughout.
+        yield number, cells[min(margin, filled[0]) : filled[-1] + 1]
 
 
 def _is_numbered_header(path: Path, cells: list[str], rest: np.ndarray) -> bool:

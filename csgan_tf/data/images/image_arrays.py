@@ -41,7 +41,7 @@ def open_image_array(
             return values[..., None]
         return np.moveaxis(values, 1 + order.index("c"), -1)
 
-    pictures = ArrayPictures(array.label, count, take)
+    pictures = ArrayPictures(array.label, count, take, chosen)
     labels = _labels(path, found, _LABELS_OF.get(name or "", "labels"), count)
     return Source(pictures) if labels is None else Source(pictures, {}, *number_classes(labels))
 
@@ -51,6 +51,8 @@ def _axis_order(
 ) -> str:
     """A letter an axis: n pictures, h height, w width, c channels, p pixels flattened by row."""
     shape = array.shape
+    if array.is_stack and len(shape) in (3, 4):
+        return "nhwc"[: len(shape)]
     if len(shape) == 2 and (blocks or (wanted and shape == wanted[:2])):
         return "hw"
     if len(shape) == 2 and wanted and math.prod(wanted) in shape:
@@ -83,12 +85,9 @@ def _range(array: StoredArray, axis: int, given: levels.Range | None) -> levels.
         if values.dtype.kind == "c":
             raise InputError(f"{array.label} is complex. Give --data real pixels, such as abs(x).")
         low, high = np.minimum(low, float(values.min())), np.maximum(high, float(values.max()))
-    black, white = levels.choose_range(array.label, low, high, values.dtype, given)
-    notice(
-        f"{array.label}: pixels run from {low:g} to {high:g} and are read on {black:g}..{white:g}. "
-        "--pixel_range sets another range."
-    )
-    return black, white
+    chosen = levels.choose_range(array.label, low, high, values.dtype, given)
+    levels.report_range(array.label, low, high, chosen)
+    return chosen
 
 
 def _labels(path: Path, found: dict[str, StoredArray], name: str, count: int) -> np.ndarray | None:

@@ -1,27 +1,32 @@
 """A folder or zip of image files, or one image file, as a source."""
 
 import collections
+import contextlib
 import functools
 import os
-import re
 import threading
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from csgan_tf.data import levels
-from csgan_tf.data.decoding import IMAGE_SUFFIXES
-from csgan_tf.data.images.pictures import EncodedPictures, Source, file_digest
+from csgan_tf.data.decoding import IMAGE_SUFFIXES, TIFF_SUFFIXES, open_frames
+from csgan_tf.data.images.encoded import EncodedPictures, file_digest
+from csgan_tf.data.images.pictures import Source
 from csgan_tf.data.images.splits import split_named
-from csgan_tf.data.reading import notice, reading
+from csgan_tf.data.names import is_hidden, natural
+from csgan_tf.data.reading import notice, reading, reading_picture
 from csgan_tf.errors import InputError
 
 # Pictures in these formats are left out aloud. Other files are strays.
 _OTHER_IMAGE_SUFFIXES = (".gif", ".webp", ".heic", ".avif", ".jp2", ".dcm", ".exr")
+_OPEN_STACKS = 16  # Opening a stack reads the description of every page.
+# Of each stack's pictures, by the file's own digest, since each split opens its source again.
+_page_digests: dict[int, list[int]] = {}
 
 
 class _File(NamedTuple):
@@ -36,27 +41,33 @@ def open_image_files(path: Path, pixel_range: levels.Range | None) -> Source:
         digests = _digests(files)
     lock = threading.Lock()
 
-    def fetch(index: int) -> tuple[str, bytes]:
-        name, _, archive = files[index]
-        label = f"{archive.filename}/{name}" if archive else name
-        with reading(f"the image {label}", "Remove it or save it again."):
-            if archive is None:
-                return label, Path(name).read_bytes()
-            with lock:
-                return label, archive.read(name)
+    def frames(file: _File) -> Sequence[np.ndarray]:
+        if file.archive is None:
+            return open_frames(Path(file.path), file.path)
+        label = f"{file.archive.filename}/{file.path}"
+        with reading_picture(label), lock:
+            data = file.archive.read(file.path)
+        return open_frames(data, label)
 
+    stack = functools.lru_cache(_OPEN_STACKS)(frames)
+    places: list[tuple[_File, int | None]] = []
+    hashes: list[int] = []
+    for file, digest in zip(files, digests.tolist(), strict=True):
+        if file.path.lower().endswith(TIFF_SUFFIXES) and digest not in _page_digests:
+            pages = stack(file) if len(stack(file)) > 1 else ()
+            _page_digests[digest] = [file_digest(p.nbytes, zlib.crc32(p.tobytes())) for p in pages]
+        own = _page_digests.get(digest)
+        places += [(file, page) for page in range(len(own))] if own else [(file, None)]
+        hashes += own or [digest]
+
+    def decode(index: int) -> np.ndarray:
+        file, page = places[index]
+        return frames(file)[0] if page is None else stack(file)[page]
+
+    files = [file for file, _ in places]
     splits = _splits(path, files)
-    pictures = EncodedPictures(str(path), fetch, digests, pixel_range)
+    pictures = EncodedPictures(str(path), decode, np.array(hashes, np.uint64), pixel_range)
     return Source(pictures, splits, *_classes(path, files, splits))
-
-
-def _natural(text: str) -> tuple[str, str]:
-    """A sort key that puts 2.png before 10.png."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text.lower()), text
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
 
 
 def _list_images(path: Path) -> list[_File]:
@@ -78,9 +89,7 @@ def _list_images(path: Path) -> list[_File]:
             f"Left out {len(others)} pictures such as {others[0]}. Save them as PNG to use them.",
             leaves_out=True,
         )
-    return sorted(
-        files, key=lambda file: (*map(_natural, file.folders), ("",), _natural(file.path))
-    )
+    return sorted(files, key=lambda file: (*map(natural, file.folders), ("",), natural(file.path)))
 
 
 def _walk(folder: Path, folders: tuple[str, ...], above: tuple[Path, ...]) -> Iterator[_File]:
@@ -88,7 +97,7 @@ def _walk(folder: Path, folders: tuple[str, ...], above: tuple[Path, ...]) -> It
     if real in above:  # A link back up the tree.
         return
     with os.scandir(folder) as listing:
-        entries = {entry.name: entry.is_dir() for entry in listing if not _is_hidden(entry.name)}
+        entries = {entry.name: entry.is_dir() for entry in listing if not is_hidden(entry.name)}
     for name, is_folder in entries.items():
         if is_folder:
             yield from _walk(folder / name, (*folders, name), (*above, real))
@@ -102,10 +111,14 @@ def _walk(folder: Path, folders: tuple[str, ...], above: tuple[Path, ...]) -> It
 def _members(path: Path, folders: tuple[str, ...]) -> Iterator[_File]:
     with reading(path):
         archive = zipfile.ZipFile(path)
-    for name in archive.namelist():
+    for member in archive.infolist():
+        name = member.filename
+        # macOS and Linux write UTF-8 without the flag that says so, and zipfile then reads CP437.
+        with contextlib.suppress(UnicodeError):
+            name = name if member.flag_bits & 0x800 else name.encode("cp437").decode()
         parts = [part for part in name.replace("\\", "/").split("/") if part != "."]
-        if parts[-1] and not any(map(_is_hidden, parts)):
-            yield _File(name, (*folders, *parts[:-1]), archive)
+        if parts[-1] and not any(map(is_hidden, parts)):
+            yield _File(member.filename, (*folders, *parts[:-1]), archive)
 
 
 def _digests(files: list[_File]) -> np.ndarray:
@@ -165,7 +178,7 @@ def _classes(
     # Folders that differ only between the splits are not classes.
     if len({classes[index] for index in splits.get("train", used).tolist()}) < 2:
         return None, ()
-    names = sorted(set(classes.values()), key=_natural)
+    names = sorted(set(classes.values()), key=natural)
     if "" in names:
         notice(
             f"{path}: some images are outside the sub-folders, so those are not read as classes.",

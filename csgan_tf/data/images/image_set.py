@@ -25,6 +25,7 @@ class Fitter:
         self._cache: dict[int, np.ndarray] = {}
         self._room = _MAX_CACHE_BYTES
         self._lock = threading.Lock()
+        self.crops: set[str] = set()  # Each kind that has been made so far.
 
     def get(self, index: int) -> np.ndarray:
         picture = self._cache.get(index)
@@ -43,6 +44,8 @@ class Fitter:
             picture = pixels.with_channels(picture, channels, label)
         if self._blocks or picture.shape[:2] == size:
             return picture
+        source = "the central 108x108" if picture.shape[:2] == CELEBA_SIZE else "the centre"
+        self.crops.add(f"{source}, resized to {shape_text(size)}")
         if picture.shape[:2] == CELEBA_SIZE:
             notice(f"{label}: 178x218 pictures get the paper's CelebA crop, the central 108x108.")
             picture = pixels.crop(picture, _CELEBA_CROP)
@@ -70,6 +73,16 @@ class ImageSet:
     def has_test_split(self) -> bool:
         """Whether the source itself names a test split."""
         return "test" in self._source.splits
+
+    @property
+    def pixel_range(self) -> levels.Range:
+        """The stored values that are read as 0 and 1."""
+        return self._source.pictures.pixel_range
+
+    @property
+    def crop(self) -> str:
+        """What has been kept of the pictures that were read so far, in words."""
+        return "; ".join(sorted(self._fitter.crops)) or "none"
 
     def read(self, indices: Indices) -> np.ndarray:
         """Images `[k, H, W, C]`. With blocks, the central block of each picture."""

@@ -10,16 +10,16 @@ import numpy as np
 
 from csgan_tf.chunks import index_chunks
 from csgan_tf.data import levels
-from csgan_tf.data.decoding import decode
 from csgan_tf.data.images import pixels
 
 
 class Pictures(abc.ABC):
-    """`shape` is known only where all pictures share it."""
+    """`shape` is known only where all pictures share it. `pixel_range` is as they are stored."""
 
     label: str
     count: int
     shape: pixels.Shape | None = None
+    pixel_range: levels.Range
 
     @abc.abstractmethod
     def load(self, index: int) -> np.ndarray:
@@ -35,8 +35,14 @@ class ArrayPictures(Pictures):
 
     shape: pixels.Shape
 
-    def __init__(self, label: str, count: int, take: Callable[[np.ndarray], np.ndarray]) -> None:
-        self.label, self.count, self._take = label, count, take
+    def __init__(
+        self,
+        label: str,
+        count: int,
+        take: Callable[[np.ndarray], np.ndarray],
+        pixel_range: levels.Range = (0, 255),
+    ) -> None:
+        self.label, self.count, self._take, self.pixel_range = label, count, take, pixel_range
         height, width, channels = self.load(0).shape
         self.shape = (height, width, channels)
 
@@ -60,30 +66,9 @@ class ArrayPictures(Pictures):
         return np.frombuffer(hashes, "<u8")
 
 
-class EncodedPictures(Pictures):
-    """Image files, decoded on demand. `fetch(index)` gives a file's path and bytes."""
-
-    def __init__(
-        self,
-        label: str,
-        fetch: Callable[[int], tuple[str, bytes]],
-        digests: np.ndarray,
-        pixel_range: levels.Range | None = None,
-    ) -> None:
-        self.label, self.count = label, len(digests)
-        self._fetch, self._digests, self._pixel_range = fetch, digests, pixel_range
-
-    def load(self, index: int) -> np.ndarray:
-        path, data = self._fetch(index)
-        return decode(data, path, self._pixel_range)
-
-    def digests(self) -> np.ndarray:
-        return self._digests
-
-
-def file_digest(size: int, crc32: int) -> int:
-    """A zip's directory lists both, so its members are hashed without being read."""
-    return (size % 2**32) << 32 | crc32
+def spread_indices(count: int) -> list[int]:
+    """Pictures from all over a source, few enough that opening it stays quick."""
+    return np.unique(np.linspace(0, count - 1, 200).astype(int)).tolist()
 
 
 @dataclasses.dataclass(frozen=True)

@@ -16,7 +16,13 @@ from csgan_tf.data.images import idx, pixels
 from csgan_tf.data.images.image_arrays import open_image_array
 from csgan_tf.data.images.image_files import open_image_files
 from csgan_tf.data.images.image_set import CELEBA_SIZE, Fitter, ImageSet
-from csgan_tf.data.images.pictures import ArrayPictures, Pictures, Source, number_classes
+from csgan_tf.data.images.pictures import (
+    ArrayPictures,
+    Pictures,
+    Source,
+    number_classes,
+    spread_indices,
+)
 from csgan_tf.data.images.splits import split_indices
 from csgan_tf.data.images.tfds_sets import open_tfds
 from csgan_tf.data.reading import check_choice, notice, shape_text
@@ -27,8 +33,6 @@ __all__ = ["MAX_IMAGE_PIXELS", "SAMPLE_PATH", "DataSpec", "ImageSet", "open_spli
 MAX_IMAGE_PIXELS = 2048 * 2048
 SAMPLE_PATH = Path(__file__).parents[1] / "sample.npz"
 _TFDS_NAME = re.compile(r"[a-z]\w*(/[\w.-]+)?(:[\d.*]+)?")
-# The most common size is judged from a spread of pictures, so that opening stays quick.
-_SURVEY_PICTURES = 200
 _SURVEY_VALUES = 2**26
 
 
@@ -76,9 +80,9 @@ def _open(name: str, spec: DataSpec) -> Source:
     if path.exists():
         return open_image_array(name, spec.image_shape, pixel_range, spec.blocks)
     if _TFDS_NAME.fullmatch(name) and not any(
-        name.lower().endswith(suffix) for suffix in (".zip", *IMAGE_SUFFIXES, *arrays.READERS)
+        name.lower().endswith(suffix) for suffix in (".zip", *arrays.READERS)
     ):
-        return open_tfds(name)
+        return open_tfds(name, pixel_range)
     raise InputError(f"{name} does not exist. Check the path, or try --data=sample.")
 
 
@@ -96,8 +100,7 @@ def _own_shape(pictures: Pictures) -> pixels.Shape:
     shapes: list[tuple[int, ...]] = [pictures.shape] if pictures.shape else []
     if not shapes:
         budget = _SURVEY_VALUES
-        spread = np.unique(np.linspace(0, pictures.count - 1, _SURVEY_PICTURES).astype(int))
-        for index in spread.tolist():
+        for index in spread_indices(pictures.count):
             picture = pictures.load(index)
             shapes.append(picture.shape)
             if (budget := budget - picture.size) < 0:

@@ -10,7 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from csgan_tf.data.images.pictures import EncodedPictures, Source, file_digest
+from csgan_tf.data import levels
+from csgan_tf.data.decoding import open_frames
+from csgan_tf.data.images.encoded import EncodedPictures, file_digest
+from csgan_tf.data.images.pictures import Source
 from csgan_tf.data.images.splits import split_named
 from csgan_tf.data.reading import notice, reading
 from csgan_tf.errors import InputError
@@ -19,7 +22,7 @@ from csgan_tf.errors import InputError
 _TIMEOUT = (4, 20)
 
 
-def open_tfds(name: str) -> Source:
+def open_tfds(name: str, pixel_range: levels.Range | None) -> Source:
     """Indexes the prepared records, because TFDS's own reader has no random access to them."""
     import tensorflow as tf
     import tensorflow_datasets as tfds
@@ -56,13 +59,16 @@ def open_tfds(name: str) -> Source:
             if known := split_named(str(split)):
                 splits[known] = np.arange(start, len(places))
 
-    def fetch(index: int) -> tuple[str, bytes]:
+    def decode(index: int) -> np.ndarray:
         path, offset, size = places[index]
         with reading(path), path.open("rb") as file:
             file.seek(offset)
-            return f"{index} of {name}", features(file.read(size))[image_key].bytes_list.value[0]
+            image = features(file.read(size))[image_key].bytes_list.value[0]
+        return open_frames(image, f"{index} of {name}")[0]
 
-    pictures = EncodedPictures(name, fetch, np.array(digests, np.uint64))
+    pictures = EncodedPictures(
+        name, decode, np.array(digests, np.uint64), pixel_range, covers_bytes=True
+    )
     if label_key is None:
         return Source(pictures, splits)
     class_names = tuple(builder.info.features[label_key].names)
@@ -84,7 +90,17 @@ def _prepare(builder: Any) -> None:
         "its images or IDX files. --data=sample needs no download."
     )
     with reading(f"the TFDS set {builder.name}, as its download failed", fix), _impatient():
-        builder.download_and_prepare()
+        try:
+            builder.download_and_prepare()
+        except (AssertionError, FileNotFoundError, ValueError) as error:
+            if not (steps := builder.MANUAL_DOWNLOAD_INSTRUCTIONS):
+                raise
+            cause = " ".join(str(error).split())
+            steps = " ".join(steps.split())
+            raise InputError(
+                f"The TFDS set {builder.name} must be downloaded by hand. "
+                + (cause if steps in cause else f"{cause} {steps}")
+            ) from error
 
 
 @contextlib.contextmanager

@@ -1,0 +1,65 @@
+"""The cells of a text table as numbers, and what to say of one that is not."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from csgan_tf.errors import InputError
+
+# Meters that follow the SCPI standard report an overload as 9.9e37, and no reading as 9.91e37.
+OVERLOAD = 9.8e37
+_COMMA_NUMBER = re.compile(r"(^|\s)[-+]?[\d.]*\d,\d+([eE][-+]?\d+)?(\s|$)|^\d+\s+[-+]?\d+$")
+
+
+def numbers(cells: list[str]) -> np.ndarray | None:
+    """None unless every cell is a number."""
+    try:
+        return np.array(cells, np.float64)
+    except ValueError:
+        values = [_number(cell) for cell in cells]
+    if None in values:
+        return None
+    row = np.array(values, np.complex128)
+    return row if row.imag.any() else row.real
+
+
+def looks_numeric(cell: str) -> bool:
+    """Also true of a number that is written in a way that is refused."""
+    written = re.fullmatch(r"[-+−(]?\d[\d.,' \xa0\u202f]*([eE][-+]?\d+)?\)?", cell)
+    return bool(written) or _number(cell) is not None
+
+
+def check_readings(path: Path, line: int, row: np.ndarray) -> None:
+    if not (is_reading := np.abs(row) < OVERLOAD).all():
+        raise InputError(
+            f"{path} has {row[is_reading.argmin()]:g} on line {line}, which marks an overload or a "
+            "missing reading. Measure it again, or remove it together with its pattern."
+        )
+
+
+def fault(path: Path, line: int, cells: list[str]) -> InputError:
+    """Names the first cell of the line that is no number."""
+    cell = next(cell for cell in cells if _number(cell) is None)
+    if _COMMA_NUMBER.search(cell):
+        return InputError(
+            f"{path} has a decimal comma or a thousands separator on line {line}: {cell[:40]!r}. "
+            "Save it with decimal points and no thousands separators."
+        )
+    return InputError(
+        f"{path} has {repr(cell[:40]) if cell else 'an empty cell'} on line {line}, where a "
+        "number belongs. Keep only plain numbers below the header, with one kind of separator."
+    )
+
+
+def _number(cell: str) -> complex | None:
+    # MATLAB writes the imaginary unit as i, and NumPy writes a negative imaginary part as +-.
+    cell = re.sub(r"(?<=[\d.])i$", "j", cell).replace("+-", "-").replace("−", "-")
+    if cell.startswith("(") and "j" not in cell:  # A spreadsheet's (5) is not Python's.
+        return None
+    if cell.lower() == "j":  # The name of a column, though Python reads it as 1j.
+        return None
+    try:
+        return complex(cell)
+    except ValueError:
+        return {"true": 1, "false": 0}.get(cell.lower())
