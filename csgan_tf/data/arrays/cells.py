@@ -30,6 +30,15 @@ def looks_numeric(cell: str) -> bool:
     return bool(written) or _number(cell) is not None
 
 
+def is_missing(cell: str) -> bool:
+    return cell.lower() in ("", "na", "n/a", "null", "none") or cell.startswith("#")
+
+
+def is_time(cell: str) -> bool:
+    """A date or a time of day, as a logger writes before each reading."""
+    return bool(re.search(r"\d:\d\d|\d([-/.])\d\d?\1\d", cell))
+
+
 def check_readings(path: Path, line: int, row: np.ndarray) -> None:
     if not (is_reading := np.abs(row) < OVERLOAD).all():
         raise InputError(

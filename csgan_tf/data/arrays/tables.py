@@ -19,17 +19,17 @@ Line = tuple[int, list[str]]
 
 def read_table(path: Path) -> np.ndarray:
     """The numbers as a 2-D float64 or complex128 array, without header rows or an index column."""
-    table, first_cells, top, header = _last_block(path)
+    table, first_cells, (line, top), header = _last_block(path)
     if not header and _is_numbered_header(path, top, table[1:]):
         notice(f"{path}: the first row numbers the columns, so it is read as a header.")
         table, first_cells = table[1:], first_cells[1:]
-    if table.shape[1] < len(top):
-        notice(f"{path}: the first column names the rows, so it is left out.", leaves_out=True)
     # R leaves out the index's name, and pandas leaves it empty.
-    elif len(header) > 1 and (
-        (len(top) == len(header) and header[0].lower() in _INDEX_NAMES)
-        or (len(top) == len(header) + 1 and _counts(first_cells))
-    ):
+    lacks_name = len(top) == len(header) + 1 > 2
+    has_index = len(top) == len(header) > 1 and header[0].lower() in _INDEX_NAMES
+    if table.shape[1] < len(top):
+        if not (has_index or lacks_name or all(map(cell.is_time, first_cells))):
+            raise cell.fault(path, line, top)
+    elif has_index or (lacks_name and _counts(first_cells)):
         table = table[:, 1:]
     elif len(table) > 2 and _counts(first_cells) and not _whole(table[:, 1:]):
         notice(f"{path}: the first column numbers the rows, so it is left out.", leaves_out=True)
@@ -47,7 +47,7 @@ def read_text(path: Path) -> str:
     return text
 
 
-def _last_block(path: Path) -> tuple[np.ndarray, list[str], list[str], list[str]]:
+def _last_block(path: Path) -> tuple[np.ndarray, list[str], Line, list[str]]:
     """The numbers; then, as written, their first column, their first row and the line above."""
     lines = _lines_upwards(path)
     top = next(lines, (0, [""]))
@@ -76,7 +76,7 @@ def _last_block(path: Path) -> tuple[np.ndarray, list[str], list[str], list[str]
         if damaged := [line for line in (above[0], top) if cell.numbers(line[1]) is None]:
             raise cell.fault(path, *damaged[0])
         raise InputError(f"{path} has too few values on line {above[0][0]}. Fill or remove it.")
-    return np.stack(rows[::-1]), first_cells[::-1], top[1], above[0][1] if above else []
+    return np.stack(rows[::-1]), first_cells[::-1], top, above[0][1] if above else []
 
 
 def _numbers_the_columns(cells: list[str], width: int) -> bool:
@@ -92,6 +92,8 @@ def _holds_data(above: list[list[str]], width: int) -> bool:
         return True
     if not above or _numbers_the_columns(above[0], width) or _counts(above[0][1:] or [""]):
         return False
+    if all(cell.looks_numeric(text) or cell.is_missing(text) for text in above[0][:width]):
+        return True
     numeric = [cell.looks_numeric(text) for text in above[0]]
     return numeric[0] + (len(numeric) == width) + (2 * sum(numeric) > len(numeric)) > 1
 
