@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from PIL import Image
+from PIL import Image
 
 from csgan_tf.data.arrays.measurements import as_rows, in_memory
 from csgan_tf.data.images.sources import DataSpec, open_split
@@ -62,8 +63,9 @@ def test_a_batch_that_replicas_cannot_share_is_refused():
 
 
 def test_an_unreadable_image_comes_out_of_a_graph_as_one_line(tmp_path):
-    (tmp_path / "broken.png").write_text("text")
+    Image.new("L", (4, 4), 200).save(tmp_path / "broken.png")
     images = open_split(DataSpec(str(tmp_path), image_shape=(4, 4, 1)), "all")
+    (tmp_path / "broken.png").write_text("text")
     with pytest.raises(InputError) as direct:
         images.read([0])
     step = tf.function(lambda batches: batches.get_next(), autograph=False)
