@@ -61,7 +61,10 @@ class OperatorSettings:
         None, "radon: the length of a projection. Default: the image's diagonal.", least=1
     )
     pixel_order: str = _setting(
-        "C", "How the matrix flattens an image: C by rows, F as MATLAB does.", choices=("C", "F")
+        "auto",
+        "How the matrix flattens an image: C by rows, F as MATLAB does. auto is C, except that a "
+        "flat matrix in a .mat file needs to be told.",
+        choices=("auto", "C", "F"),
     )
     matrix_layout: str = _setting("auto", "Where the matrix has its patterns.", choices=LAYOUTS)
     seed: int = _setting(0, "Seeds the operator, the weights, the batches and the noise.", least=0)
@@ -100,6 +103,7 @@ class Inputs(OperatorSettings):
         None, "Noise floor in the units of y. Default: 0.05 x the rms entry of A.", least=0
     )
     layout: str = _setting("auto", "Where --measurements has its images.", choices=LAYOUTS)
+    samples_per_pattern: int = _setting(1, "Of --measurements: readings to average.", least=1)
     gain: float = _setting(1.0, "Of --measurements: y = gain Ax + offset.")
     offset: str = _setting("0", "Of --measurements: a number, or a file of dark frames.")
 

@@ -10,7 +10,7 @@ from csgan_tf.cli.command import Command
 from csgan_tf.config import CLASSIFIERS
 
 COMMAND = Command("classify", __doc__)
-COMMAND.flag(flags.DEFINE_string, "output", None, "A CSV file.", required=True)
+shared_flags.add_output(COMMAND, "A CSV file.")
 COMMAND.flag(
     flags.DEFINE_enum, "classifier", "network", CLASSIFIERS, "knn: 50 nearest latents (GAN, VAE)."
 )

@@ -1,8 +1,11 @@
 """What every command shares: its own flags, help, notices, and errors in one line."""
 
+import contextlib
 import logging
+import signal
 import sys
-from collections.abc import Callable, Iterable
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NoReturn
 
 from absl import flags
@@ -39,7 +42,8 @@ class Command:
         _show_notices()
         try:
             self._parse(argv)
-            action(self.flags)
+            with _stopping_cleanly():
+                action(self.flags)
         except (InputError, OSError) as error:
             hint = "" if isinstance(error, InputError) else ". Mend that and run it again."
             self._exit(f"error: {error}{hint}", 1)
@@ -60,6 +64,27 @@ class Command:
     def _exit(self, message: str, status: int) -> NoReturn:
         print(f"{self.name}: {' '.join(message.split())}", file=sys.stderr)
         sys.exit(status)
+
+
+@contextlib.contextmanager
+def _stopping_cleanly() -> Iterator[None]:
+    """Makes `kill` and a closed terminal act as Ctrl-C does, so that no half-written file stays."""
+    names = ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    numbers = [each for each in numbers if signal.getsignal(each) == signal.SIG_DFL]  # Not nohup's.
+
+    def stop(*_: object) -> None:
+        for number in numbers:  # A second signal would interrupt the clearing up.
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    for number in numbers:
+        signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def _show_notices() -> None:

@@ -12,8 +12,8 @@ from csgan_tf.cli import shared_flags
 from csgan_tf.cli.command import Command
 
 COMMAND = Command("evaluate", __doc__)
-COMMAND.flag(
-    flags.DEFINE_string, "output", None, "A folder. Default: evaluation/ in the run, or here."
+shared_flags.add_output(
+    COMMAND, "A folder. Default: evaluation/ in the run, or here.", required=False
 )
 COMMAND.flag(flags.DEFINE_list, "baselines", [], "Such as linear,mixture,tv,perceptron.")
 shared_flags.add_run(COMMAND)
@@ -22,10 +22,15 @@ COMMAND.flags.set_default("num_images", 1000)
 
 
 def _evaluate(values: flags.FlagValues) -> None:
+    from csgan_tf.data.outputs import check_output
+
+    output = values.output or Path(values.run_dir or ".", "evaluation")
+    if values.output or not values.run_dir:  # A run's own folder always holds its latest scores.
+        for name in ("metrics.json", "reconstructions.png", "latents.png"):
+            check_output(Path(output, name), [], values.overwrite)
     run = shared_flags.open_run(COMMAND)
     from csgan_tf.workflows.evaluation.scoring import evaluate, format_table
 
-    output = values.output or Path(values.run_dir or ".", "evaluation")
     metrics = evaluate(run, values.baselines, output, **COMMAND.given(shared_flags.SCENE))
     print(f"{format_table(metrics)}\nPicture: {Path(output, 'reconstructions.png')}")
 

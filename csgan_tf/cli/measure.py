@@ -9,7 +9,7 @@ from csgan_tf.cli import shared_flags
 from csgan_tf.cli.command import Command
 
 COMMAND = Command("measure", __doc__)
-COMMAND.flag(flags.DEFINE_string, "output", None, ".npy, .npz, .mat, .h5 or .csv.", required=True)
+shared_flags.add_output(COMMAND, ".npy, .npz, .mat, .h5 or .csv.")
 shared_flags.add_run(COMMAND)
 shared_flags.add_scene(COMMAND)
 

@@ -9,13 +9,7 @@ from csgan_tf.cli import shared_flags
 from csgan_tf.cli.command import Command
 
 COMMAND = Command("patterns", __doc__)
-COMMAND.flag(
-    flags.DEFINE_string,
-    "output",
-    None,
-    ".npy of [m, H, W, C], or a folder for PNGs.",
-    required=True,
-)
+shared_flags.add_output(COMMAND, ".npy of [m, H, W, C], .tif of floats, or a folder for PNGs.")
 shared_flags.add_run(COMMAND)
 
 

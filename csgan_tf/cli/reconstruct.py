@@ -12,12 +12,9 @@ from csgan_tf.cli.command import Command
 from csgan_tf.config import RECOVERIES, parse_image_shape
 
 COMMAND = Command("reconstruct", __doc__)
-COMMAND.flag(
-    flags.DEFINE_string,
-    "output",
-    None,
-    ".npy of [N, H, W, C]; .npz or .mat, with latents too; or a folder for PNGs.",
-    required=True,
+shared_flags.add_output(
+    COMMAND,
+    ".npy of [N, H, W, C]; .npz or .mat, with latents too; .tif of floats; or a folder for PNGs.",
 )
 COMMAND.flag(
     flags.DEFINE_enum, "recovery", None, RECOVERIES, "Default: the method's most accurate."

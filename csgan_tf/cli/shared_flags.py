@@ -101,7 +101,7 @@ def open_trained(command: Command) -> TrainedRun:
     from csgan_tf.runs.directory import RunDirectory
 
     values, given = command.flags, command.given(_OPERATOR)
-    RunDirectory(values.run_dir).description()
+    description = RunDirectory(values.run_dir).description()
     if "operator" not in given and (stray := given.keys() & {*OPERATOR_FILES, "num_angles"}):
         raise InputError(f"--{min(stray)} describes another operator. Give --operator with it.")
     runtime.import_quietly()
@@ -109,7 +109,9 @@ def open_trained(command: Command) -> TrainedRun:
 
     run = load(values.run_dir, **command.given(RECOVERY_SETTINGS))
     if "operator" in given:
-        defaults = {"pixel_order": run.config.pixel_order, "seed": values.operator_seed}
+        defaults = {"seed": values.operator_seed}
+        if run.config.pixel_order == "F" or "pixel_order" in description.given:
+            defaults["pixel_order"] = run.config.pixel_order
         return run.with_operator(**defaults | given)
     return run if values.num_measurements is None else run.with_first_rows(values.num_measurements)
 
@@ -154,19 +156,45 @@ def add_reading(command: Command) -> None:
     command.flag(
         flags.DEFINE_float, "noise_std", None, "In the units of y. Default: judged row by row."
     )
-    command.flag(flags.DEFINE_string, "gain", "1", "y = gain Ax + offset. A number, or auto.")
-    command.flag(flags.DEFINE_string, "offset", "0", "A number, or a file of dark frames.")
+    found = "Default: {}, or with no run what y shows."
+    command.flag(
+        flags.DEFINE_string,
+        "gain",
+        None,
+        f"y = gain Ax + offset. A number, or auto. {found.format(1)}",
+    )
+    command.flag(
+        flags.DEFINE_string,
+        "offset",
+        None,
+        f"A number, or a file of dark frames. {found.format(0)}",
+    )
+    command.flag(
+        flags.DEFINE_integer,
+        "samples_per_pattern",
+        1,
+        "Readings in a row to average for each pattern.",
+    )
     command.flag(flags.DEFINE_enum, "layout", "auto", LAYOUTS, "Where the file has its images.")
     command.flag(flags.DEFINE_bool, "check", True, "Refuse a file that does not belong to the run.")
 
 
 def reading(command: Command) -> dict[str, Any]:
-    options = command.given(("noise_std", "gain", "offset", "layout", "check"))
-    return options | {name: number_or_text(options[name]) for name in ("gain", "offset")}
+    units = {name: number_or_text(text) for name, text in command.given(("gain", "offset")).items()}
+    return command.given(("noise_std", "layout", "samples_per_pattern", "check")) | units
+
+
+def add_output(command: Command, meaning: str, required: bool = True) -> None:
+    command.flag(flags.DEFINE_string, "output", None, meaning, required=required)
+    add_overwrite(command)
+
+
+def add_overwrite(command: Command) -> None:
+    command.flag(flags.DEFINE_bool, "overwrite", False, "Replace an output that exists.")
 
 
 def check_output(command: Command) -> None:
-    """Refuses an --output that another flag names as an input, or that the run depends on."""
+    """Refuses an --output that exists, that another flag names, or that the run depends on."""
     from csgan_tf.data import outputs
     from csgan_tf.runs.directory import RunDirectory
 
@@ -178,4 +206,4 @@ def check_output(command: Command) -> None:
         config = directory.description().config
         inputs += [getattr(config, name) for name in (*FILE_SETTINGS, "offset")]
         inputs += directory.array_files()
-    outputs.check_output(output, inputs)
+    outputs.check_output(output, inputs, values["overwrite"])

@@ -37,9 +37,7 @@ def check_output(path: str | Path, inputs: Iterable[str], overwrite: bool = Fals
     if target.is_dir() and not target.suffix:
         _check_folder(target)
     if replaced and not overwrite:
-        raise InputError(
-            f"--output={path} exists. Choose another --output, or replace it with --overwrite."
-        )
+        raise InputError(f"{path} exists. Choose another --output, or replace it with --overwrite.")
 
 
 def _contents(folder: Path) -> list[Path]:

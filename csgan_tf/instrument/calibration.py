@@ -1,4 +1,4 @@
-"""What looks at a whole file of measurements: `--gain=auto`, and whether it belongs to the run."""
+"""What looks at a whole file of y: its gain and offset, and whether it belongs to the run."""
 
 import dataclasses
 import logging
@@ -13,6 +13,7 @@ from csgan_tf.chunks import rows_per_chunk
 from csgan_tf.data.arrays.measurements import Rows
 from csgan_tf.errors import InputError
 from csgan_tf.instrument.instrument import Instrument
+from csgan_tf.instrument.units import Units, find_units, prefers_columns
 from csgan_tf.instrument.verdict import Verdict
 from csgan_tf.recovery.observation import Observation
 from csgan_tf.recovery.posterior import posterior_mean
@@ -28,10 +29,11 @@ _TOO_BRIGHT, _TOO_DIM = 3.0, 0.18
 _FAINTEST, _LEAST_SHARED = 0.02, 0.2
 # Noise at 10 dB leaves 0.3 of y unexplained.
 _UNREACHABLE_SHARE = 0.5
-_PROBE_ROWS = 32
+_PROBE_ROWS, _PROBE_VALUES = 32, 2**17
 _VERDICT_ROWS = 64
 # Without a run, --gain=auto puts this share of the brightest rows' pixels under this level.
 _WHITE_SHARE, _WHITE = 0.995, 0.9
+_HEADROOM = 2.0
 _OVERRIDE = "--nocheck reconstructs it as it is."
 
 Recover = Callable[[np.ndarray], Arrays]
@@ -42,16 +44,46 @@ def calibrate(
     instrument: Instrument, file: Rows, recover: Recover, verdict: Verdict
 ) -> tuple[Rows, Check]:
     """The file at its final gain, and what its results are to pass through."""
-    # Without training there is no brightness to compare with.
-    checks = instrument.check and verdict.bright > 0
-    if not checks and instrument.gain != "auto":
+    if not instrument.check and instrument.gain != "auto":
         return file, iter
+    # Without training there is no brightness to compare with.
+    if not verdict.bright:
+        return _in_own_units(instrument, file, recover), iter
     calibration = Calibration(file, instrument.operator, recover, verdict)
     if instrument.gain == "auto":
         calibration.set_gain_from_bright_rows()
     else:
         calibration.check_gain()
-    return calibration.file, calibration.checked if checks else iter
+    return calibration.file, calibration.checked if instrument.check else iter
+
+
+def _in_own_units(instrument: Instrument, file: Rows, recover: Recover) -> Rows:
+    """The file with whatever of its gain and offset was not told, and that y itself shows."""
+    seeks_gain, seeks_offset = instrument.gain in (None, "auto"), instrument.offset is None
+    if not seeks_gain and not seeks_offset:
+        return file
+    calibration = Calibration(file, instrument.operator, recover, Verdict())
+    units = calibration.units(seeks_offset) if instrument.check else Units()
+    if units is None and seeks_gain and instrument.noise_std is None:
+        raise InputError(
+            f"No gain and offset make {file.label} a picture under this operator: it is mostly "
+            "noise, or comes from another matrix or order of patterns. Check --operator, or give "
+            f"--noise_std or --gain; {_OVERRIDE}"
+        )
+    units = units or Units()
+    if units.offset:
+        file = dataclasses.replace(file, offset=units.offset * file.gain)
+        logger.info(
+            "y shows an offset of %.6g, which is taken off. --offset sets another.", file.offset
+        )
+    if seeks_gain and units.sign < 0:
+        file = dataclasses.replace(file, gain=-1.0)
+        logger.info("y falls as the light rises, so the gain is negative. --gain sets another.")
+    if instrument.gain == "auto" or (seeks_gain and not units.is_on_scale):
+        calibration = Calibration(file, instrument.operator, recover, Verdict())
+        calibration.set_gain_from_bright_rows()
+        return calibration.file
+    return file
 
 
 class Calibration:
@@ -71,8 +103,24 @@ class Calibration:
         gain = self.brightness if self._verdict.bright else self._white_level() / _WHITE
         if not gain > 0:
             raise InputError("--gain=auto found no light in the file. Give --gain a number.")
-        self.file, self._rms = dataclasses.replace(self.file, gain=gain), self._rms / gain
-        logger.info("--gain=auto chose %.4g. Brightness is relative, not absolute.", gain)
+        self.file = dataclasses.replace(self.file, gain=gain * self.file.gain)
+        self._rms = self._rms / gain
+        logger.info(
+            "The gain is taken as %.4g, so brightness is only relative. --gain sets another.",
+            self.file.gain,
+        )
+
+    def units(self, seeks_offset: bool) -> Units | None:
+        """From rows of every brightness: where y is inverted, the largest are the darkest."""
+        operator, order = self._operator, np.argsort(-self._rms)
+        count = np.clip(_PROBE_VALUES // np.prod(operator.image_shape), 1, _PROBE_ROWS)
+        y = self.file.read(order[np.unique(np.linspace(0, len(order) - 1, count).astype(int))])
+        if not (scale := self._rms.max() / operator.noise_unit):
+            return Units()
+        explaining, entries = self._explained(y[0] / scale)
+        if explaining is operator:
+            return find_units(operator, y, seeks_offset)
+        return find_units(explaining, scale * np.float64(entries), False)
 
     def check_gain(self) -> None:
         ratio = self.brightness
@@ -122,13 +170,23 @@ class Calibration:
         )
         return self.file.read(np.sort(np.argsort(self._rms)[-count:]))
 
+    def _explained(self, row: np.ndarray) -> tuple[Operator, tf.Tensor]:
+        """The operator that really measured the row, and its y [1, m]."""
+        y, departure = tf.constant(row[None], tf.float32), self._operator.departure
+        return departure.explain(y) if departure and departure.shows_in(y) else (self._operator, y)
+
     def _white_level(self) -> float:
-        """Nearly the largest pixel of a smooth estimate that is linear in y."""
+        """Nearly the largest pixel, from a reconstruction at a gain that clips nothing."""
+        if not (safe := _HEADROOM * self._smooth_white_level()) > 0:
+            return 0.0
+        images = self._recover(self._brightest() / np.float32(safe))["images"]
+        return safe * float(np.quantile(images, _WHITE_SHARE))
+
+    def _smooth_white_level(self) -> float:
+        """The same of an estimate that is linear in y, and so needs no gain but blunts peaks."""
         scale, images = bright_level(self._rms) / self._operator.noise_unit or 1.0, []
         for row in self._brightest():
-            operator, y = self._operator, tf.constant(row[None] / np.float32(scale))
-            if operator.departure and operator.departure.shows_in(y):
-                operator, y = operator.departure.explain(y)
+            operator, y = self._explained(row / scale)
             observation, shape = Observation.of(operator, y, -1.0, 0.01), operator.image_shape
             images.append(posterior_mean(observation, tf.zeros([1, *shape]), Stationary(shape)))
         return scale * float(np.quantile(images, _WHITE_SHARE))
@@ -146,7 +204,7 @@ def _share_a_pattern(operator: Operator, rows: np.ndarray) -> bool:
 
 def check_trainable(operator: Operator, rows: Rows) -> None:
     """Refuses rows that no image in [0, 1] comes near, judged by projected gradient descent."""
-    y = tf.constant(rows.read(np.unique(np.linspace(0, len(rows) - 1, _PROBE_ROWS).astype(int))))
+    y = tf.constant(rows.spread(_PROBE_ROWS))
     images, step = 0 * operator.adjoint(y), float(operator.gains.max()) ** -2
     for _ in range(50):
         images += step * operator.adjoint(y - operator.forward(images))
@@ -169,7 +227,7 @@ def fits_better_transposed(
                 "mask. For those, give --operator=convolution --psf=FILE or --operator=fourier "
                 "--mask=FILE; for a matrix, give --layout=rows or columns."
             )
-        return False
+        return prefers_columns(operator, square)
     misfits = []
     for rows in (square, square.T):
         rows = complex_rows.as_real(rows) if np.iscomplexobj(rows) else rows

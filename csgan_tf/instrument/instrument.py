@@ -8,11 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from csgan_tf import complex_rows
+from csgan_tf.data.arrays import traces
 from csgan_tf.data.arrays.files import open_array
 from csgan_tf.data.arrays.measurements import Rows, as_rows, in_memory
 from csgan_tf.data.arrays.stored import StoredArray
 from csgan_tf.errors import InputError
 from csgan_tf.instrument.grids import flattened
+from csgan_tf.instrument.pairs import has_pairs, in_pair_order
 from csgan_tf.sensing.operator import Operator
 
 Measurements = str | Path | np.ndarray
@@ -25,7 +27,9 @@ class Instrument:
     Attributes:
         noise_std: in the units of y. Without it, the default method judges each row for itself.
         gain: a number, or "auto" to take one for the whole file from its bright rows.
-        offset: a number, or dark frames (a file or an array), which are averaged.
+        offset: a number, or dark frames (a file or an array), which are averaged. Unset, gain and
+            offset are 1 and 0, except where y shows otherwise and there is no run to hold it to.
+        samples_per_pattern: how many readings in a row belong to each pattern.
         layout: whether an image is one of the file's "rows" or "columns".
         block_positions: a row and a column for each block, to assemble them into one picture.
         picture_shape: (height, width) to crop assembled pictures to.
@@ -34,8 +38,9 @@ class Instrument:
 
     operator: Operator
     noise_std: float | None = None
-    gain: float | str = 1.0
-    offset: float | Measurements = 0.0
+    gain: float | str | None = None
+    offset: float | Measurements | None = None
+    samples_per_pattern: int = 1
     layout: str = "auto"
     block_positions: str | np.ndarray | None = None
     picture_shape: tuple[int, int] | None = None
@@ -44,11 +49,15 @@ class Instrument:
     def __post_init__(self) -> None:
         if self.noise_std is not None and not 0 <= self.noise_std < math.inf:
             raise InputError(f"--noise_std={self.noise_std} is out of range; use 0 or more.")
-        gain = self.gain
+        gain = 1.0 if self.gain is None else self.gain
         if gain != "auto" and (isinstance(gain, str) or not 0 < abs(gain) < math.inf):
             raise InputError(f"--gain={gain} cannot be used; give a number other than 0, or auto.")
         if isinstance(self.offset, float) and not math.isfinite(self.offset):
             raise InputError(f"--offset={self.offset} cannot be used; give a number or a file.")
+        if self.samples_per_pattern < 1:
+            raise InputError(
+                f"--samples_per_pattern={self.samples_per_pattern} is out of range; use 1 or more."
+            )
 
     def read(
         self,
@@ -56,26 +65,41 @@ class Instrument:
         prefers_transposed: Callable[[np.ndarray], bool] | None = None,
     ) -> Rows:
         """The rows without their offset and, if it is a number, their gain."""
-        rows, offset = self._rows(measurements, self.layout, prefers_transposed), self.offset
+        operator, offset = self.operator, 0.0 if self.offset is None else self.offset
+        rows = self._rows(stored(measurements), self.layout, prefers_transposed)
         if isinstance(offset, str | Path) or np.ndim(offset):
-            dark = self._rows(offset, "auto")
-            if len(dark) == dark.width:  # Only a square file's shape leaves its layout open.
-                dark = self._rows(offset, self.layout)
-            offset = dark.read(np.arange(len(dark))).mean(axis=0)
-        elif self.operator.is_complex:
-            offset = complex_rows.as_real(np.full(self.operator.num_samples, offset))
-        gain = 1.0 if isinstance(self.gain, str) else self.gain
-        return dataclasses.replace(rows, offset=offset, gain=gain)
+            offset = self._dark_level(stored(offset))
+        elif operator.is_complex:
+            offset = complex_rows.as_real(np.full(operator.num_samples, offset))
+        gain = 1.0 if self.gain is None or isinstance(self.gain, str) else self.gain
+        rows = dataclasses.replace(rows, offset=offset, gain=gain)
+        return in_pair_order(rows, operator) if has_pairs(operator) else rows
 
-    def _rows(
-        self, source: Measurements | float, layout: str, judge: Callable | None = None
-    ) -> Rows:
-        array = stored(source)
-        if (flat := flattened(array, self.operator)) is not None:
-            array, layout = flat, "rows"
-        return as_rows(
-            array, self.operator.num_measurements, self.operator.is_complex, layout, judge
-        )
+    def _dark_level(self, frames: StoredArray) -> np.ndarray:
+        is_averaged = frames.shape[-1:] == (self.operator.num_samples,)
+        reader = dataclasses.replace(self, samples_per_pattern=1) if is_averaged else self
+        dark = reader._rows(frames, "auto")
+        if len(dark) == dark.width:  # Only a square file's shape leaves its layout open.
+            dark = reader._rows(frames, self.layout)
+        return dark.read(np.arange(len(dark))).mean(axis=0)
+
+    def _rows(self, array: StoredArray, layout: str, judge: Callable | None = None) -> Rows:
+        operator, count = self.operator, self.samples_per_pattern
+        sizes = operator.num_measurements, operator.is_complex
+        lengths = {count * operator.num_samples, count * operator.num_measurements}
+        if flattened(array, operator) is None:
+            array = traces.without_spare_axes(traces.without_time_axis(array, lengths), lengths)
+            if operator.is_complex:
+                array = traces.with_parts_joined(array, count * operator.num_samples)
+        if (flat := flattened(array, operator)) is not None:
+            return as_rows(flat, *sizes, "rows")
+        if has_pairs(operator):
+            array = traces.with_pairs_joined(array, operator.num_measurements)
+        if count > 1:
+            is_complex = np.iscomplexobj(array.take(np.arange(0)))
+            length = operator.num_samples if is_complex else operator.num_measurements
+            array, layout = traces.averaged(array, length, count), "rows"
+        return as_rows(array, *sizes, layout, judge)
 
 
 def stored(source: Measurements | float) -> StoredArray:

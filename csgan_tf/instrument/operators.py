@@ -92,7 +92,8 @@ def sized_by_measurements(settings: OperatorSettings, shape: tuple[int, ...]) ->
 
 
 def _built_in(settings: OperatorSettings) -> Operator:
-    options = {name: getattr(settings, name) for name in (*OPTIONS, "origin", "pixel_order")}
+    options = {name: getattr(settings, name) for name in (*OPTIONS, "origin")}
+    options["pixel_order"] = "F" if settings.pixel_order == "F" else "C"
     check_options(settings.operator, options)
     options |= {
         name: _array(options[name]) for name in OPERATOR_FILES if options.get(name) is not None

@@ -131,12 +131,15 @@ class Run(abc.ABC):
             result = graph(y, None if instrument.noise_std is None else instrument.noise_std / gain)
             return result | {"noise_std": result["noise_std"] * np.float32(gain)}
 
-        if instrument.block_positions is None and file.grid is None:
+        # Without blocks, [N, 1, m] is a batch with a spare axis, as PyTorch gives it.
+        is_batch = file.grid is None or (not self.config.blocks and len(file) in file.grid)
+        if instrument.block_positions is None and is_batch:
             return Stream(len(file), checked(map(recover, file.chunks(graph.chunk_rows))))
         if not self.config.blocks:
             raise InputError(
-                f"{file.label} holds blocks of a picture, but whole images are expected. Give one "
-                "row an image, or add --blocks (for a run, in training)."
+                f"{file.label} holds a grid of rows, like the blocks of a picture, but whole "
+                "images are expected. Give one row an image, or add --blocks (for a run, "
+                "in training)."
             )
         mosaic = Mosaic(file, self.operator.image_shape, instrument.block_positions)
         pictures = (

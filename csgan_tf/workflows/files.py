@@ -10,6 +10,7 @@ import numpy as np
 from csgan_tf import complex_rows
 from csgan_tf.chunks import in_chunks
 from csgan_tf.data import outputs
+from csgan_tf.data.decoding import TIFF_SUFFIXES
 from csgan_tf.errors import InputError
 from csgan_tf.runs.run import Run
 from csgan_tf.runs.trained import TrainedRun
@@ -65,6 +66,8 @@ def patterns_to_file(operator: Operator, output: str) -> None:
         pictures = ({"images": (chunk - low) / span} for chunk in chunks())
         outputs.write_reconstructions(output, m, pictures)
         logger.info("Black stands for %.4g and white for %.4g.", low, low + span)
+    elif Path(output).suffix.lower() in TIFF_SUFFIXES:
+        outputs.write_reconstructions(output, m, ({"images": chunk} for chunk in chunks()))
     elif operator.is_complex:
         parts = zip(*map(chunks, complex_rows.parts(everything)), strict=True)
         outputs.write_rows(output, m // 2, (real + 1j * imag for real, imag in parts), "patterns")

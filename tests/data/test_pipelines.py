@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from PIL import Image
-from PIL import Image
 
 from csgan_tf.data.arrays.measurements import as_rows, in_memory
 from csgan_tf.data.images.sources import DataSpec, open_split

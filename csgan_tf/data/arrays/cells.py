@@ -8,7 +8,7 @@ import numpy as np
 from csgan_tf.errors import InputError
 
 # Meters that follow the SCPI standard report an overload as 9.9e37, and no reading as 9.91e37.
-OVERLOAD = 9.8e37
+OVERLOAD = np.float64(9.8e37)
 _COMMA_NUMBER = re.compile(r"(^|\s)[-+]?[\d.]*\d,\d+([eE][-+]?\d+)?(\s|$)|^\d+\s+[-+]?\d+$")
 
 

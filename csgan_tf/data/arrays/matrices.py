@@ -17,7 +17,7 @@ from csgan_tf.sensing.limits import check_matrix_size
 def as_matrix(
     array: StoredArray,
     image_shape: Shape | None,
-    pixel_order: str = "C",
+    pixel_order: str = "auto",
     layout: str = "auto",
     is_matlab: bool = False,
 ) -> tuple[Any, Shape]:
@@ -29,13 +29,14 @@ def as_matrix(
     `pixel_order` F undoes MATLAB's flattening. A stack of patterns is not flat, and ignores it.
     """
     check_choice("--matrix_layout", layout, LAYOUTS)
-    check_choice("--pixel_order", pixel_order, ("C", "F"))
+    check_choice("--pixel_order", pixel_order, ("auto", "C", "F"))
     label, shape = array.label, array.shape
     sparse = array.sparse if array.size > CHUNK_VALUES else None
     if sparse is None:
         check_matrix_size(math.prod(shape[:1]), math.prod(shape[1:]))
     # Each reading is the shape of one pattern, if patterns lie along that axis.
     readings = {"rows": shape[1:], "columns": shape[:-1]} if len(shape) > 1 else {"one": shape}
+    layout = "rows" if array.is_stack else layout
     if layout != "auto" and len(shape) > 1:
         readings = {layout: readings[layout]}
     if image_shape is None:
@@ -57,12 +58,18 @@ def as_matrix(
             f"{label} is {shape_text(shape)}, so its patterns may lie along either end. "
             "Pass --matrix_layout=columns for [H, W, m], or rows for [m, H, W]."
         )
+    is_flat = len(readings[fitting[0]]) == 1
+    if is_flat and is_matlab and pixel_order == "auto" and pixels > max(image_shape):
+        raise InputError(
+            f"{label} is a flat matrix in a MATLAB file, so its pixels may run either way. Pass "
+            "--pixel_order=F if it multiplies MATLAB's x(:), or --pixel_order=C for NumPy's ravel."
+        )
     values: Any = array.values if sparse is None else sparse
     if fitting[0] == "columns":
         notice(f"{label} is {shape_text(shape)}, so patterns are read along its last axis.")
         values = np.moveaxis(values, -1, 0) if sparse is None else values.T
     values = values.reshape(-1, pixels) if sparse is None else values.tocsr()
-    if pixel_order == "F" and len(readings[fitting[0]]) == 1:
+    if pixel_order == "F" and is_flat:
         values = values[:, np.arange(pixels).reshape(image_shape, order="F").ravel()]
     if sparse is not None:
         return values, image_shape

@@ -10,6 +10,7 @@ import numpy as np
 from csgan_tf import complex_rows
 from csgan_tf.chunks import index_chunks
 from csgan_tf.config import LAYOUTS
+from csgan_tf.data.arrays.cells import OVERLOAD
 from csgan_tf.data.arrays.stored import Indices, StoredArray, select
 from csgan_tf.data.reading import check_choice, notice, shape_text
 from csgan_tf.errors import InputError
@@ -38,18 +39,30 @@ class Rows:
         """float32 `[k, width]`."""
         chosen = self._select(indices)
         values = self._take(chosen)
+        is_reading = np.abs(values) < OVERLOAD
         with np.errstate(over="ignore"):
             if self.gain != 1 or np.any(self.offset):
                 # In float64, which keeps a small signal on a large dark level.
                 values = (values.astype(np.float64) - self.offset) / self.gain
             values = np.ascontiguousarray(values, np.float32)
-        finite = np.isfinite(values).all(axis=1)
-        if not finite.all():
+        if not (is_reading := is_reading & np.isfinite(values)).all():
+            row, entry = np.argwhere(~is_reading)[0]
             raise InputError(
-                f"{self.label} has NaN or infinity in row {chosen[finite.argmin()]} (counting from "
-                "0). Remove or mend that row."
+                f"{self.label} has NaN, infinity or a meter's overload mark in row {chosen[row]}, "
+                f"entry {entry} (counting from 0). Remove or mend that row."
             )
         return values
+
+    def spread(self, count: int) -> np.ndarray:
+        """At most so many rows, from all over the file."""
+        return self.read(np.unique(np.linspace(0, len(self) - 1, count).astype(int)))
+
+    def reordered(self, order: np.ndarray) -> "Rows":
+        """With the entries of each row, and of the offset, taken in this order."""
+        offset = np.broadcast_to(self.offset, self.width)[order]
+        return dataclasses.replace(
+            self, _take=lambda rows: self._take(rows)[:, order], offset=offset
+        )
 
     def chunks(self, size: int) -> Iterator[np.ndarray]:
         for start in range(0, len(self), size):
@@ -97,14 +110,14 @@ def as_rows(
         num_measurements: real numbers in a row, which is twice a complex operator's count.
         is_complex: whether the operator is complex.
         layout: whether an image is one of the file's `rows` or `columns`. `auto` goes by shape.
-        prefers_transposed: given a square file as saved, whether its columns fit the run better.
+        prefers_transposed: given a square file as saved, whether its columns fit better.
     """
     check_choice("--layout", layout, LAYOUTS)
     if len(array.shape) < 2:
         # One measurement an image is the only case where a vector is many images.
         column = num_measurements == 1
         array = StoredArray.of(array.label, array.values.reshape((-1, 1) if column else (1, -1)))
-        layout = "rows"
+        layout = "rows" if column else "auto"
     shape = array.shape
     holds_complex = np.iscomplexobj(array.take(np.arange(0)))
     parts = 2 if is_complex and holds_complex else 1
@@ -129,7 +142,7 @@ def as_rows(
         square = rows.read(np.arange(length))  # Also names a row with NaN.
         if prefers_transposed(array.values if parts == 2 else square):
             raise InputError(
-                f"{array.label} is square, and fits the run better with one image a column. "
+                f"{array.label} is square, and fits better with one image a column. "
                 "Pass --layout=columns to read it so, or --layout=rows to insist."
             )
     return rows
@@ -146,11 +159,17 @@ def _image_axis(array: StoredArray, length: int, layout: str, is_complex: bool) 
     exact = [axis for axis, found in lengths.items() if found == length]
     if not exact:
         kind = " (complex values count as two real ones)" if is_complex else ""
+        times = [side // length for side in shape if side > length and side % length == 0]
+        trace = (
+            f" If it has {times[0]} readings a pattern, pass --samples_per_pattern={times[0]}."
+            if times
+            else ""
+        )
         raise InputError(
             f"{array.label} has shape {shape_text(shape)}, but the operator gives {length} "
             f"measurements an image{kind}. Give --measurements a file from this operator, with one "
             f"{'column' if layout == 'columns' else 'row'} an image and no other values"
-            f"{'' if layout == 'auto' else ', or change --layout'}."
+            f"{'' if layout == 'auto' else ', or change --layout'}.{trace}"
         )
     axis = exact[0]
     if axis and layout == "auto" and shape[1] > 1:

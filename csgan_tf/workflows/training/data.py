@@ -1,6 +1,7 @@
 """What a run learns from."""
 
 import dataclasses
+import functools
 import math
 from typing import Any
 
@@ -16,6 +17,7 @@ from csgan_tf.errors import InputError
 from csgan_tf.instrument.calibration import check_trainable
 from csgan_tf.instrument.instrument import Instrument
 from csgan_tf.instrument.operators import open_operator
+from csgan_tf.instrument.units import prefers_columns
 from csgan_tf.models.registry import MODELS
 from csgan_tf.runs.directory import Description
 from csgan_tf.sensing.noise import default_noise_std, simulate
@@ -68,8 +70,16 @@ class TrainingData:
             fingerprints["data"], seen = images.fingerprint(), images.digests()
         if config.measurements is not None:
             offset = number_or_text(config.offset)
-            instrument = Instrument(operator, gain=config.gain, offset=offset, layout=config.layout)
-            rows = instrument.read(config.measurements)
+            instrument = Instrument(
+                operator,
+                gain=config.gain,
+                offset=offset,
+                layout=config.layout,
+                samples_per_pattern=config.samples_per_pattern,
+            )
+            rows = instrument.read(
+                config.measurements, functools.partial(prefers_columns, operator)
+            )
             fingerprints["measurements"] = rows.fingerprint()
             check_trainable(operator, rows)
         if config.num_clean is not None:

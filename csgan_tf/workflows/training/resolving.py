@@ -57,7 +57,7 @@ def resolved(
     choices = runtime.device_choices(
         isinstance(config, UnrolledConfig) and config.width >= _WIDE_LAYER
     )
-    choices |= {} if operator.compiles else {"xla": "off"}
+    choices |= {"pixel_order": "C"} | ({} if operator.compiles else {"xla": "off"})
     values: dict[str, Any] = {
         name: value for name, value in choices.items() if getattr(config, name) == "auto"
     }
