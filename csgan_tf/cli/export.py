@@ -18,12 +18,16 @@ COMMAND.flag(
     flags.DEFINE_bool, "versioned", False, "Write the next of 1/, 2/, ... for TensorFlow Serving."
 )
 COMMAND.flag(flags.DEFINE_bool, "xla", False, "Compile the signatures with XLA. Slow on a CPU.")
+COMMAND.flag(
+    flags.DEFINE_bool, "public_data", False, "Export a run that reveals its training pictures."
+)
 shared_flags.add_run(COMMAND)
 
 
 def _export(values: flags.FlagValues) -> None:
     run = shared_flags.open_run(COMMAND)
-    print(f"Wrote {run.export(values.export_dir, values.recovery, values.versioned, values.xla)}.")
+    options = COMMAND.given(("recovery", "versioned", "xla", "public_data"))
+    print(f"Wrote {run.export(values.export_dir, **options)}.")
 
 
 def main(argv: list[str] | None = None) -> None:

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
+from csgan_tf.chunks import in_chunks
+from csgan_tf.models import privacy
 from csgan_tf.models.augmentation import Shifts
 from csgan_tf.models.randomness import Draws
 from csgan_tf.models.trainer import as_floats
-from csgan_tf.recovery.linear import MeanImage
+from csgan_tf.recovery.linear import LinearEstimate, MeanImage
 from csgan_tf.recovery.observation import Observation
 
 _ROUNDS = 12
@@ -32,6 +34,24 @@ def fit_linear_estimate(
         chunks = itertools.chain(map(as_floats, images), guesses)
         moved = (shifts.applied_to(chunk, draws) for chunk in chunks)
         linear.adapt(moved)
+
+
+def forget_scarce_pictures(
+    linear: MeanImage,
+    images: np.ndarray | None,
+    observations: Sequence[Observation],
+    num_pictures: int,
+) -> None:
+    """Replaces what was fitted to too few pictures to hide each among the rest."""
+    operator = linear.operator
+    if num_pictures < privacy.PICTURES_FOR_MEAN:
+        linear.mean.assign(np.full(linear.mean.shape, linear.mean.numpy().mean(axis=(0, 1))))
+    is_scarce = num_pictures < privacy.pictures_for_covariance(operator)
+    if is_scarce and isinstance(linear, LinearEstimate):
+        entries = [each.white for each in observations]
+        if images is not None:
+            entries += [operator.project(as_floats(each)) for each in in_chunks(images)]
+        linear.assume_stationary(np.concatenate(entries))
 
 
 def _mean_level(observations: Sequence[Observation]) -> float:

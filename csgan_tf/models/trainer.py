@@ -10,7 +10,7 @@ import tensorflow as tf
 from csgan_tf.chunks import in_chunks, rows_per_chunk
 from csgan_tf.config import Config
 from csgan_tf.errors import InputError
-from csgan_tf.models import losses
+from csgan_tf.models import losses, privacy
 from csgan_tf.models.randomness import Draws
 from csgan_tf.models.state import Networks
 from csgan_tf.recovery.reconstructor import Reconstructor
@@ -48,7 +48,8 @@ class Trainer(keras.Model):
         self.bright_rms = self._statistic("bright_rms")
         # A method that learns its classifier jointly puts it here.
         self.classifier: keras.layers.Layer | None = None
-        self.test_error = keras.metrics.Mean("mse")
+        # Were it named as in a step's logs, `fit` would report its own idle metrics instead.
+        self.test_error = keras.metrics.Mean("test_error")
         self.built = True
 
     def learn(self, batch: Batch, draws: Draws) -> Logs:
@@ -93,6 +94,13 @@ class Trainer(keras.Model):
         count = min(64, rows_per_chunk(self.operator.image_shape))
         z = np.random.default_rng(0).standard_normal((count, self.config.latent_dim), np.float32)
         return self.generate(tf.constant(z))
+
+    def trains_generator(self) -> tf.Tensor | bool:
+        return True
+
+    def pictures_to_hide(self) -> int:
+        """If it was trained on fewer than this, they can be drawn again from the weights."""
+        return privacy.pictures_for_generator(self.operator) if self.can_generate else 0
 
     def measure(self, images: tf.Tensor, draws: Draws) -> tf.Tensor:
         return add_noise(self.operator.forward(images), self.noise_std, draws.seed())

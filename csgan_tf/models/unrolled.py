@@ -1,14 +1,20 @@
 """The default method: the network of recovery/unrolled.py, trained end to end."""
 
+import logging
+
 import keras
 import numpy as np
 import tensorflow as tf
 
 from csgan_tf.chunks import in_chunks
 from csgan_tf.config import UnrolledConfig
-from csgan_tf.models import losses
+from csgan_tf.models import losses, privacy
 from csgan_tf.models.augmentation import Shifts, mirrored
-from csgan_tf.models.linear_fitting import bounded_estimate, fit_linear_estimate
+from csgan_tf.models.linear_fitting import (
+    bounded_estimate,
+    fit_linear_estimate,
+    forget_scarce_pictures,
+)
 from csgan_tf.models.noise_range import measure_over_noise_range, noisy_weight
 from csgan_tf.models.optimizer import FusedAdam, Trapezoid
 from csgan_tf.models.randomness import Draws
@@ -16,12 +22,14 @@ from csgan_tf.models.state import Networks
 from csgan_tf.models.trainer import Batch, Logs, Trainer
 from csgan_tf.networks.classifiers import JointClassifier
 from csgan_tf.networks.dcgan import Discriminator
+from csgan_tf.recovery.linear import LinearEstimate
 from csgan_tf.recovery.observation import UNKNOWN_NOISE, Observation
 from csgan_tf.recovery.reconstructor import Result
 from csgan_tf.recovery.unrolled import UnrolledNetwork, UnrolledRecovery
 from csgan_tf.sensing.blocks import covering
 from csgan_tf.sensing.operator import Operator
 
+logger = logging.getLogger(__name__)
 _CLASS_WEIGHT = 0.5
 _LATENT_MOMENT_WEIGHT = 0.003
 # What the linear estimate would like to be fitted to, at least.
@@ -41,6 +49,8 @@ class Unrolled(Trainer):
         if config.classifier and num_classes:
             self.classifier = JointClassifier(shape, config.latent_dim, num_classes)
         self.discriminator = Discriminator(shape, 16, True) if config.adversarial_weight else None
+        # How many distinct ones `adapt` was given. Runs of format 1 did not count, and have 0.
+        self.num_pictures = self._statistic("num_pictures")
 
     def make_reconstructor(self, recovery: str) -> UnrolledRecovery:
         return UnrolledRecovery(self.network, self.floor_level, refined=recovery == "refined")
@@ -49,20 +59,38 @@ class Unrolled(Trainer):
         return self.network.frozen_generator()(z)
 
     def adapt(self, images: np.ndarray | None, measurements: np.ndarray | None = None) -> None:
-        """Fits the linear estimate."""
+        """Fits the linear estimate, and holds back whatever would span too few pictures."""
         super().adapt(images, measurements)
         rows = (
             []
             if measurements is None
             else in_chunks(measurements.astype(np.float32), self.operator.image_shape)
         )
+        observations = [self._observe(self.operator, tf.constant(y)) for y in rows]
         fit_linear_estimate(
             self.network.linear,
             [] if images is None else self._repeated(images, alone=measurements is None),
-            [self._observe(self.operator, tf.constant(y)) for y in rows],
+            observations,
             Shifts.of(self.config.max_shift, self.operator.image_shape, measurements is not None),
             self.config.seed,
         )
+        count = privacy.count_distinct(images) + privacy.count_distinct(measurements)
+        self.num_pictures.assign(count)
+        forget_scarce_pictures(self.network.linear, images, observations, count)
+        if not self.trains_generator():
+            logger.info("G would learn %d pictures by heart, so it is not trained.", count)
+            self.network.generator.blank()
+
+    def trains_generator(self) -> tf.Tensor:
+        count = self.num_pictures
+        return (count <= 0) | (count >= privacy.pictures_for_generator(self.operator))
+
+    def pictures_to_hide(self) -> int:
+        if self.num_pictures.numpy():
+            return 0
+        if isinstance(self.network.linear, LinearEstimate):
+            return privacy.pictures_for_covariance(self.operator)
+        return privacy.pictures_for_generator(self.operator)
 
     def _repeated(self, images: np.ndarray, alone: bool) -> list[np.ndarray]:
         """In chunks. Scarce images count for more when each copy is shifted differently."""
@@ -101,10 +129,17 @@ class Unrolled(Trainer):
             return {"loss": loss, **logs}, gradients, result.images
 
         logs, gradients, recovered = differentiate()
-        self.apply_gradients("main", gradients, self._recovery_variables)
+        self.apply_gradients("main", self._without_memorizing(gradients), self._recovery_variables)
         if self.discriminator is not None:
             logs["discriminator_loss"] = self._teach_discriminator(images, recovered)
         return logs
+
+    def _without_memorizing(self, gradients: list[tf.Tensor]) -> list[tf.Tensor]:
+        """The encoder and G stay as they are where pictures are scarce."""
+        share, network = tf.cast(self.trains_generator(), tf.float32), self.network
+        held = {id(each) for each in (*network.encoder.weights, *network.generator.weights)}
+        pairs = zip(gradients, self._recovery_variables, strict=True)
+        return [share * each if id(variable) in held else each for each, variable in pairs]
 
     def _targets(self, batch: Batch, draws: Draws) -> tf.Tensor:
         """The images to measure and recover, clean ones first.
@@ -154,6 +189,7 @@ class Unrolled(Trainer):
     def networks(self) -> Networks:
         network = self.network
         layers = {
+            "statistics": [self.typical_rms, self.bright_rms, self.num_pictures],
             **{name: getattr(network, name) for name in ("linear", "encoder", "generator")},
             **{f"corrector_{i}": layer for i, layer in enumerate(network.correctors)},
             **{f"gauge_{i}": layer for i, layer in enumerate(network.gauges)},
@@ -161,9 +197,7 @@ class Unrolled(Trainer):
             "classifier": self.classifier,
             "discriminator": self.discriminator,
         }
-        return super().networks() | {
-            name: each for name, each in layers.items() if each is not None
-        }
+        return {name: each for name, each in layers.items() if each is not None}
 
     def optimizers(self) -> dict[str, keras.optimizers.Optimizer]:
         network = self.network

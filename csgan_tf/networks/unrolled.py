@@ -76,6 +76,11 @@ class Generator(keras.layers.Layer):
     def log_variance(self, z: tf.Tensor) -> tf.Tensor:
         return tf.clip_by_value(self._as_images(self.spread(z)) - 4, *LOG_VARIANCE_RANGE)
 
+    def blank(self) -> None:
+        """Makes every z give the mean image, with an even variance."""
+        for layer in filter(None, (self.departure, getattr(self, "spread", None))):
+            layer.kernel.assign(tf.zeros(layer.kernel.shape))
+
     def _as_images(self, rows: tf.Tensor) -> tf.Tensor:
         images = tf.reshape(tf.cast(rows, tf.float32), [-1, *self.drawn_shape])
         if self.drawn_shape == self.image_shape:

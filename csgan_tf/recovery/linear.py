@@ -13,6 +13,7 @@ from csgan_tf.recovery.posterior import posterior_mean
 from csgan_tf.sensing.limits import has_dense_estimate
 from csgan_tf.sensing.operator import Operator
 from csgan_tf.sensing.solving import Eigenform, diagonalize
+from csgan_tf.sensing.stationary import Stationary
 
 # With fewer images than this a coefficient, the sample covariance is shrunk towards the identity.
 _AMPLE_IMAGES, _SHRINKAGE = 16, 0.1
@@ -98,6 +99,16 @@ class LinearEstimate(MeanImage):
             operator, self.spectrum[3 * len(self.equalizer) // 4], observation.noise_level
         )
         return posterior_mean(observation, moments.mean, LowRankUpdate(rest, moments))
+
+    def assume_stationary(self, entries: np.ndarray) -> None:
+        """Takes the covariance of photographs in general. Whitened y sets only its scale."""
+        spectrum, basis, atoms = Stationary(self.operator.image_shape).factors(self.operator)
+        centred = entries - self.operator.project(self.mean[None]).numpy()
+        weights = 1 / (spectrum + np.median(spectrum))  # The weakest are mostly noise.
+        scale = max(np.square(centred @ basis).mean(axis=0) @ weights / (spectrum @ weights), 1e-9)
+        self.spectrum.assign(scale * spectrum)
+        self.basis.assign(basis)
+        self.atoms.assign(scale**0.5 * atoms)
 
     def _form(self) -> Eigenform:
         return Eigenform.dense(self.spectrum, self.basis, self.atoms, self.mean.shape)

@@ -4,6 +4,8 @@ import collections
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from csgan_tf.archives import Arrays
 from csgan_tf.config import CONFIGS
 
@@ -33,4 +35,5 @@ def weights_by_name(arrays: Arrays, names: Sequence[str]) -> Arrays:
         if (numbered := f"{group}.{counts[group]}") in renamed:
             renamed[name] = renamed.pop(numbered)
         counts[group] += 1
+    renamed.setdefault("statistics.num_pictures", np.zeros((), np.float32))  # It had no count.
     return renamed

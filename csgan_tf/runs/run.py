@@ -67,6 +67,10 @@ class Run(abc.ABC):
         """A hash of each image that the run was trained on."""
         return np.zeros(0, np.uint64)
 
+    def reveals_pictures(self) -> bool:
+        """Whether training pictures can be drawn again from the weights."""
+        return False
+
     def graph(self, recovery: str | None = None, repeatable: bool = True) -> Graph:
         reconstructor = self.reconstructor(recovery)
         key = recovery or self.recoveries[0], repeatable or not reconstructor.searches
@@ -153,8 +157,15 @@ class Run(abc.ABC):
         recovery: str | None = None,
         versioned: bool = False,
         xla: bool = False,
+        public_data: bool = False,
     ) -> Path:
         """Writes a SavedModel, and returns its folder."""
+        if not public_data and self.reveals_pictures():
+            raise InputError(
+                "This run learned so few pictures that anyone with its export could draw them "
+                "again. Train anew with the default method, or add --public_data if they are not "
+                "private."
+            )
         signatures = Signatures(self.graph(recovery))
         if self.config.blocks:
             signatures.add_picture()

@@ -52,7 +52,8 @@ def verdict_of(model: Trainer, operator: Operator, threshold: float = math.inf) 
             row_levels(each.forward(images).numpy()) for each in (operator, model.operator)
         )
         scale = float(np.linalg.norm(other) / np.linalg.norm(own))
-    return Verdict(threshold, scale * float(model.typical_rms), scale * float(model.bright_rms))
+    typical, bright = scale * float(model.typical_rms), scale * float(model.bright_rms)
+    return Verdict(threshold, typical, bright, bool(model.trains_generator()))
 
 
 class TrainedRun(Run):
@@ -109,6 +110,11 @@ class TrainedRun(Run):
 
     def seen_digests(self) -> np.ndarray:
         return read_arrays(self.directory.seen_file)["digests"]
+
+    def reveals_pictures(self) -> bool:
+        count = len(np.unique(self.seen_digests()))
+        # A picture gives many different blocks.
+        return not self.config.blocks and 0 < count < self.model.pictures_to_hide()
 
     def with_operator(self, operator: Any, **settings: Any) -> Self:
         other = super().with_operator(operator, **settings)

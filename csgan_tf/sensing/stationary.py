@@ -100,7 +100,12 @@ class Stationary(Covariance):
         rank = operator.rank
         if rank > _MOST_DIAGONALIZED or not has_dense_estimate(rank, self.image_shape):
             return None
-        gram, cross = [], []
+        spectrum, basis, atoms = (tf.constant(each, tf.float32) for each in self.factors(operator))
+        return Eigenform.dense(spectrum, basis, atoms, self.image_shape)
+
+    def factors(self, operator: Operator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """As `diagonalize` gives them."""
+        rank, gram, cross = operator.rank, [], []
         framed = Stationary(self.image_shape, _MARGIN)
         size = _on_plane(self.image_shape, _MARGIN)[0]
         for indices in index_chunks(rank, [*size, self.image_shape[2]]):
@@ -110,9 +115,7 @@ class Stationary(Covariance):
         # The ridge outweighs float32's rounding of the products, which could pass for signal.
         square = np.concatenate(gram)
         square += 1e-6 * np.diag(square).max() * np.eye(rank)
-        factors = diagonalize(square, np.concatenate(cross), operator.noise_profile)
-        spectrum, basis, atoms = (tf.constant(each, tf.float32) for each in factors)
-        return Eigenform.dense(spectrum, basis, atoms, self.image_shape)
+        return diagonalize(square, np.concatenate(cross), operator.noise_profile)
 
     def _gains_by_inverting(self, operator: Operator) -> bool:
         """Tries both ways on one image drawn from C."""
