@@ -13,7 +13,7 @@ from csgan_tf.chunks import rows_per_chunk
 from csgan_tf.data.arrays.measurements import Rows
 from csgan_tf.errors import InputError
 from csgan_tf.instrument.instrument import Instrument
-from csgan_tf.instrument.units import Units, find_units, prefers_columns
+from csgan_tf.instrument.units import Units, find_units, prefers_columns, remaining_offset
 from csgan_tf.instrument.verdict import Verdict
 from csgan_tf.recovery.observation import Observation
 from csgan_tf.recovery.posterior import posterior_mean
@@ -34,9 +34,10 @@ _VERDICT_ROWS = 64
 # Without a run, --gain=auto puts this share of the brightest rows' pixels under this level.
 _WHITE_SHARE, _WHITE = 0.995, 0.9
 _HEADROOM = 2.0
+_OFFSET_ROUNDS = 3
 _OVERRIDE = "--nocheck reconstructs it as it is."
 
-Recover = Callable[[np.ndarray], Arrays]
+Recover = Callable[..., Arrays]  # Of y and, if it is known, its noise.
 Check = Callable[[Iterable[Arrays]], Iterator[Arrays]]
 
 
@@ -73,12 +74,16 @@ def _in_own_units(instrument: Instrument, file: Rows, recover: Recover) -> Rows:
     units = units or Units()
     if units.offset:
         file = dataclasses.replace(file, offset=units.offset * file.gain)
-        logger.info(
-            "y shows an offset of %.6g, which is taken off. --offset sets another.", file.offset
-        )
     if seeks_gain and units.sign < 0:
         file = dataclasses.replace(file, gain=-1.0)
         logger.info("y falls as the light rises, so the gain is negative. --gain sets another.")
+    if units.doubt:
+        calibration = Calibration(file, instrument.operator, recover, Verdict())
+        file = calibration.with_offset_refined(units.doubt)
+    if units.offset:
+        logger.info(
+            "y shows an offset of %.6g, which is taken off. --offset sets another.", file.offset
+        )
     if instrument.gain == "auto" or (seeks_gain and not units.is_on_scale):
         calibration = Calibration(file, instrument.operator, recover, Verdict())
         calibration.set_gain_from_bright_rows()
@@ -121,6 +126,17 @@ class Calibration:
         if explaining is operator:
             return find_units(operator, y, seeks_offset)
         return find_units(explaining, scale * np.float64(entries), False)
+
+    def with_offset_refined(self, doubt: float) -> Rows:
+        """The prior knows better than a spectrum does which part of y is picture."""
+        if not (safe := _HEADROOM * self._smooth_white_level()) > 0:
+            return self.file
+        y, shift = self._brightest() / np.float32(safe), 0.0
+        for _ in range(_OFFSET_ROUNDS):
+            images = self._recover(y - shift, doubt / safe)["images"]
+            shift += remaining_offset(self._operator, y - shift, images)
+        offset = self.file.offset + shift * safe * self.file.gain
+        return dataclasses.replace(self.file, offset=offset)
 
     def check_gain(self) -> None:
         ratio = self.brightness

@@ -89,8 +89,8 @@ class Instrument:
         lengths = {count * operator.num_samples, count * operator.num_measurements}
         if flattened(array, operator) is None:
             array = traces.without_spare_axes(traces.without_time_axis(array, lengths), lengths)
-            if operator.is_complex:
-                array = traces.with_parts_joined(array, count * operator.num_samples)
+        if operator.is_complex:
+            array = traces.with_parts_joined(array, count * operator.num_samples)
         if (flat := flattened(array, operator)) is not None:
             return as_rows(flat, *sizes, "rows")
         if has_pairs(operator):

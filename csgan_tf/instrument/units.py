@@ -31,6 +31,7 @@ class Units(NamedTuple):
     offset: float = 0.0
     sign: int = 1
     is_on_scale: bool = True  # Whether a gain of `sign` leaves x neither black nor saturated.
+    doubt: float = 0.0  # The rms misfit of y that one standard error of the offset leaves.
 
 
 def find_units(operator: Operator, y: np.ndarray, seeks_offset: bool = True) -> Units | None:
@@ -49,7 +50,16 @@ def find_units(operator: Operator, y: np.ndarray, seeks_offset: bool = True) -> 
     sharp = fit if fit.offset_score > _SIGNIFICANT else plain
     smooth = sharp.at_judged_noise()
     is_on_scale = abs(sharp.highlight) >= _DIMMEST and abs(smooth.highlight) <= _BRIGHTEST
-    return Units(offset + smooth.offset, -1 if smooth.highlight < 0 else 1, is_on_scale)
+    sign = -1 if smooth.highlight < 0 else 1
+    return Units(offset + smooth.offset, sign, is_on_scale, smooth.doubt)
+
+
+def remaining_offset(operator: Operator, y: np.ndarray, images: np.ndarray) -> float:
+    """What is left of the offset, if these images are right but for their contrast and level."""
+    shown = np.float64(operator.forward(np.concatenate([np.ones_like(images[:1]), images])))
+    terms = (np.c_[np.ones(y.shape[1]), shown[0], row] for row in shown[1:])
+    fits = [np.linalg.lstsq(each, row)[0] for each, row in zip(terms, y, strict=True)]
+    return float(np.median([weights[0] for weights in fits]))
 
 
 def prefers_columns(operator: Operator, square: np.ndarray) -> bool:
@@ -110,11 +120,27 @@ class _Fit:
     @property
     def offset_score(self) -> float:
         """In standard errors of one row, since the rows of a file share the prior's misfit."""
-        freedom = self.operator.rank - len(self._directions)
-        if "offset" not in self._directions or freedom < 1:
+        variance = self._offset_variance
+        return _score(self.offset**2 / variance, self._freedom) if variance else 0.0
+
+    @property
+    def doubt(self) -> float:
+        """An even image mimics most of an offset, so only the rest shows as misfit."""
+        if not self._offset_variance or "level" not in self._directions:
             return 0.0
-        variance = np.linalg.inv(self._own.precision)[-1, -1] / np.mean(freedom / self._own.energy)
-        return _score(self.offset**2 / variance, freedom)
+        glow = self._directions["level"]
+        return math.sqrt(self._offset_variance * glow.var() / np.mean(glow**2))
+
+    @property
+    def _freedom(self) -> int:
+        return self.operator.rank - len(self._directions)
+
+    @property
+    def _offset_variance(self) -> float:
+        if "offset" not in self._directions or self._freedom < 1:
+            return 0.0
+        inverse = np.linalg.inv(self._own.precision)
+        return float(inverse[-1, -1] / np.mean(self._freedom / self._own.energy))
 
     @functools.cached_property
     def highlight(self) -> float:
@@ -141,7 +167,7 @@ class _Fit:
         size = np.sum(self._whiten(y) ** 2 / self.operator.noise_profile, axis=1)
         return np.log(self._solve(y).energy / np.maximum(size, 1e-250))
 
-    def at_judged_noise(self) -> "_Fit":
+    def at_judged_noise(self) -> _Fit:
         """At the least noise level above which y grows no likelier."""
         for level in _NOISE_LEVELS:
             fit = dataclasses.replace(self, noise_level=level)
