@@ -1,5 +1,6 @@
 """y as instruments save it: in their own units, with their own axes, in their own order."""
 
+import json
 import logging
 import signal
 
@@ -200,6 +201,17 @@ def test_scores_are_replaced_only_with_overwrite(tmp_path, command, refusal, sce
     command("evaluate", **flags)
     assert "--overwrite" in refusal("evaluate", **flags)
     command("evaluate", "--overwrite", **flags)
+
+
+def test_scores_name_the_pixel_scale_the_size_and_the_crop(tmp_path, command, capsys):
+    np.save(tmp_path / "counts.npy", np.uint16(4095 * SCENES))
+    flags = {"operator": "gaussian", "baseline": "inverse", "pixel_range": "0,4095"}
+    command("evaluate", data=tmp_path / "counts.npy", image_shape="6,8", output=tmp_path, **flags)
+    metrics = json.loads((tmp_path / "metrics.json").read_text())
+    found = [metrics[name] for name in ("image_shape", "crop", "pixel_scale", "pixel_range")]
+    assert found == [[6, 8, 1], "the centre, resized to 6x8", [0, 1], [0, 4095]]
+    printed = capsys.readouterr().out
+    assert all(part in printed for part in ("6x8x1", "the centre", "in 0..1", "0..4095"))
 
 
 def test_a_command_that_is_killed_leaves_nothing(tmp_path, command, monkeypatch, scene_flags):

@@ -13,6 +13,7 @@ import tensorflow as tf
 from csgan_tf.archives import Arrays, write_json
 from csgan_tf.chunks import rows_per_chunk
 from csgan_tf.data.images.sources import ImageSet, open_split
+from csgan_tf.data.reading import shape_text
 from csgan_tf.errors import InputError
 from csgan_tf.models.randomness import Draws
 from csgan_tf.models.vae import Vae
@@ -82,7 +83,7 @@ def evaluate(
     tallies: dict[str, _Tally] = {}
     predictions: dict[str, list[np.ndarray]] = {name: [] for name in classifiers}
     originals: list[np.ndarray] = []
-    latents = []
+    latents, shapes = [], set()
     with progress.bar("Evaluating", len(images)) as bar:
         for chunk, y in simulation.chunks(run.graph().chunk_rows):
             result, estimates = _recoveries(run, y)
@@ -94,12 +95,18 @@ def evaluate(
                 predictions[name].append(classify(y, result))
             originals += list(chunk[: _KEPT_FOR_PICTURE - len(originals)].copy())
             latents += [result["latents"]] if "latents" in result else []
+            shapes.add(chunk.shape[1:])
             bar.update(len(chunk))
 
     metrics: Metrics = {
         "method": run.method,
         "split": simulation.split,
         "num_images": len(images),
+        "image_shape": list(shapes.pop()) if len(shapes) == 1 else None,
+        "block_shape": list(run.operator.image_shape) if run.config.blocks else None,
+        "crop": images.crop,
+        "pixel_scale": [0, 1],
+        "pixel_range": [float(each) for each in images.pixel_range],
         "num_measurements": run.operator.num_measurements,
         "noise_std": simulation.noise_std,
         "reconstruction": {name: tally.summary() for name, tally in tallies.items()},
@@ -126,10 +133,17 @@ def evaluate(
 
 
 def format_table(metrics: Metrics) -> str:
+    shape, block, (black, white) = (
+        metrics[name] for name in ("image_shape", "block_shape", "pixel_range")
+    )
+    size = shape_text(shape) if shape else "several sizes"
+    size += f" in blocks of {shape_text(block)}" if block else ""
     lines = [
         f"{metrics['method']}, m = {metrics['num_measurements']}, "
         f"noise {metrics['noise_std']:.3g}, {metrics['num_images']} images "
         f"of split {metrics['split']}",
+        f"images of {size}; crop: {metrics['crop']}; "
+        f"scored on pixels in 0..1, read from {black:g}..{white:g}",
         f"{'':16}{'MSE':>10}{'PSNR':>8}{'SSIM':>8}",
     ]
     for name, row in metrics["reconstruction"].items():
