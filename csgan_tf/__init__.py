@@ -13,6 +13,10 @@ Names are imported on first use, so that `--help` does not wait for TensorFlow.
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from csgan_tf import runtime
+
+runtime.choose_keras_backend()
+
 __version__ = "0.2.0"
 __all__ = [
     "Config",
@@ -55,4 +59,6 @@ _MODULES = {
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name != "InputError":
+        runtime.check_keras_backend()
     return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -18,10 +18,26 @@ _EXTRAS = ("matplotlib", "pandas", "scipy", "sklearn", "fsspec")
 logger = logging.getLogger(__name__)
 
 
+def choose_keras_backend() -> None:
+    """Keras reads its backend once, when it is imported."""
+    if "keras" in sys.modules:
+        return
+    if (chosen := os.environ.get("KERAS_BACKEND") or "tensorflow") != "tensorflow":
+        logger.warning("KERAS_BACKEND=%s is passed over, since csgan_tf needs TensorFlow.", chosen)
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+
+
+def check_keras_backend() -> None:
+    if "keras" in sys.modules and (name := sys.modules["keras"].backend.backend()) != "tensorflow":
+        raise InputError(
+            f"Keras was started on {name}, and csgan_tf needs it on TensorFlow. Import csgan_tf "
+            "first, or set KERAS_BACKEND=tensorflow."
+        )
+
+
 def import_quietly() -> None:
     """Imports TensorFlow. Its first lines ignore every log setting, so stderr is muted for them."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ["KERAS_BACKEND"] = "tensorflow"
     with _muted_stderr():
         if "tensorflow" not in sys.modules:
             _import_quickly()
@@ -76,6 +92,21 @@ def _cpu_has_bfloat16() -> bool:
     if sys.platform != "linux" or os.environ.get("TF_ENABLE_ONEDNN_OPTS", "1") != "1":
         return False
     return "avx512_bf16" in Path("/proc/cpuinfo").read_text().split()
+
+
+def check_cluster_role() -> None:
+    """TensorFlow counts an evaluator as a chief, so it would lock the run and train alone."""
+    import tensorflow as tf
+
+    try:
+        role = tf.distribute.cluster_resolver.TFConfigClusterResolver().task_type
+    except ValueError as error:
+        raise InputError(f"TF_CONFIG is not JSON ({error}); see docs/run-format.md.") from None
+    if role not in (None, "chief", "worker"):
+        raise InputError(
+            f"TF_CONFIG gives this process the type {role}, but only a chief and workers train, "
+            "and the chief validates. Start no such task."
+        )
 
 
 def create_strategy(name: str) -> object:

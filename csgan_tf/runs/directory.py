@@ -37,21 +37,29 @@ class Description:
         """
         settings = dataclasses.asdict(self.config)
         fixed = {*Inputs.names(), *self.given} - {"precision", "xla"}
+        fixed -= {"pixel_order"} - {*self.given}
         return {name: value for name, value in settings.items() if name not in fixed}
 
     def differences(self, other: Description) -> list[str]:
         """Each way in which `other` departs from this, as a user would say it."""
         ours, theirs = (dataclasses.asdict(each.config) for each in (self, other))
+        # Dark frames may move too: the hash of the measurements is taken after subtracting them.
+        same_y = self.fingerprints.get("measurements") == other.fingerprints.get("measurements")
+        by_content = (*FILE_SETTINGS, "offset") if same_y else FILE_SETTINGS
         changed = [
             f"--{name} is {ours[name]} there and {theirs[name]} here"
             for name in ours
-            if name not in FILE_SETTINGS and ours[name] != theirs.get(name, ours[name])
+            if name not in by_content and ours[name] != theirs.get(name, ours[name])
         ]
-        return changed + [
+        changed += [
             f"--{name} holds something else than {ours[name]} did"
             for name in FILE_SETTINGS
             if self.fingerprints.get(name) != other.fingerprints.get(name)
         ]
+        # Format 1 has no hash of the validation split.
+        if self.fingerprints.get("validation") not in (None, other.fingerprints.get("validation")):
+            changed.append("the validation images are others than they were")
+        return changed
 
 
 class RunDirectory:

@@ -84,5 +84,5 @@ def test_plain_fit_on_a_users_own_pipeline_learns(settings, share_of_first_error
     before = model.evaluate(held_out, verbose=0, return_dict=True)["mse"]
     batches = tf.data.Dataset.from_tensor_slices(digits[:-32]).repeat().batch(32)
     history = model.fit(batches, steps_per_epoch=config.steps, validation_data=held_out, verbose=0)
-    assert np.isfinite(history.history["loss"]).all()
+    assert np.isfinite(history.history["loss"]).all() and all(history.history["loss"])
     assert history.history["val_mse"][0] < share_of_first_error * before

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import csgan_tf
 from csgan_tf import InputError
@@ -17,6 +18,7 @@ from csgan_tf.cli import train as train_command
 from csgan_tf.models.vae import Vae
 from csgan_tf.runs.directory import RunDirectory
 from csgan_tf.runs.migrations import FORMAT_VERSION
+from csgan_tf.workflows.training.data import TrainingData
 from csgan_tf.workflows.training.stepping import deferred_signals
 from tests.system import programs
 from tests.system.support import (
@@ -217,6 +219,31 @@ def test_data_may_move_but_not_change(whole, tmp_path):
     np.savez(data, images=spots(200, seed=5)[0])
     with pytest.raises(InputError, match="--data holds something else"):
         csgan_tf.train(run_dir, **whole.settings | {"data": data})
+
+
+def test_dark_frames_may_move_but_validation_images_may_not_change(tmp_path):
+    def describe(**settings):
+        return TrainingData.open({"num_measurements": 16, "image_shape": "8,8"} | settings)
+
+    def differences(stored, **settings):
+        return stored.description.differences(describe(**settings).description)
+
+    images = np.uint8(255 * spots(9)[0][..., 0])
+    for name, image in zip([*["train"] * 6, "val", "val", "test"], images, strict=True):
+        (tmp_path / name).mkdir(exist_ok=True)
+        Image.fromarray(image).save(tmp_path / name / f"{image.sum()}.png")
+    stored = describe(data=tmp_path)
+    assert differences(stored, data=tmp_path) == []
+    next((tmp_path / "test").iterdir()).rename(tmp_path / "val" / "new.png")
+    assert differences(stored, data=tmp_path) == ["the validation images are others than they were"]
+
+    np.save(tmp_path / "y.npy", stored.operator.forward(spots(9)[0]))
+    for name, level in {"dark": 0.01, "moved": 0.01, "other": 0.02}.items():
+        np.save(tmp_path / name, np.full(16, level))
+    y = {"measurements": tmp_path / "y.npy"}
+    stored = describe(offset=tmp_path / "dark.npy", **y)
+    assert differences(stored, offset=tmp_path / "moved.npy", **y) == []
+    assert "--offset" in differences(stored, offset=tmp_path / "other.npy", **y)[0]
 
 
 def test_a_folder_of_other_files_is_refused(whole, tmp_path):

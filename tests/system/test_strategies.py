@@ -115,3 +115,10 @@ def test_multi_worker_needs_a_cluster(tiny, tmp_path, monkeypatch):
     monkeypatch.delenv("TF_CONFIG", raising=False)
     with pytest.raises(InputError, match="TF_CONFIG"):
         csgan_tf.train(tmp_path, "multi_worker", **tiny)
+
+
+def test_an_evaluator_neither_locks_the_run_nor_trains(tiny, tmp_path, monkeypatch):
+    monkeypatch.setenv("TF_CONFIG", '{"cluster": {}, "task": {"type": "evaluator", "index": 0}}')
+    with pytest.raises(InputError, match="the type evaluator"):
+        csgan_tf.train(tmp_path / "run", "multi_worker", **tiny)
+    assert not (tmp_path / "run").exists()

@@ -1,5 +1,7 @@
+import gc
 import logging
 import random
+import weakref
 
 import numpy as np
 import pytest
@@ -64,8 +66,14 @@ def test_another_matrix_at_a_low_gain_is_not_taken_for_darkness(run, digits):
 
 
 def test_the_first_rows_alone_give_a_picture(run, y, digits):
-    images = run.with_first_rows(30).reconstruct(y[:64, :30])
+    shorter = run.with_first_rows(30)
+    images = shorter.reconstruct(y[:64, :30])
     assert error(images, digits[:64]) < 0.4 * digits.var(axis=0).mean()
+    # The run itself keeps nothing of it: a traced graph takes tens of megabytes.
+    kept = [weakref.ref(each) for each in (shorter.operator, shorter.graph()._traced_rows.graph)]
+    del shorter
+    gc.collect()
+    assert [each() for each in kept] == [None, None]
 
 
 @pytest.mark.parametrize("snr_db", [40, 20, 10])

@@ -57,7 +57,7 @@ class Rows:
         """At most so many rows, from all over the file."""
         return self.read(np.unique(np.linspace(0, len(self) - 1, count).astype(int)))
 
-    def reordered(self, order: np.ndarray) -> "Rows":
+    def reordered(self, order: np.ndarray) -> Rows:
         """With the entries of each row, and of the offset, taken in this order."""
         offset = np.broadcast_to(self.offset, self.width)[order]
         return dataclasses.replace(

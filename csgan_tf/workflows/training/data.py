@@ -95,6 +95,7 @@ class TrainingData:
             rows, validation_rows = _hold_out(rows, config.seed)
         else:
             validation_images = open_split(data_spec(config), "validation")
+            fingerprints["validation"] = validation_images.fingerprint()
         if not MODELS[config.method].learns_from_measurements:
             rows = None
 

@@ -45,6 +45,8 @@ def train(
     Returns what result.json holds. Raises KeyboardInterrupt, after saving, if asked to stop.
     """
     runtime.allow_memory_growth()
+    if strategy != "single":
+        runtime.check_cluster_role()
     if isinstance(strategy, str):
         strategy = runtime.create_strategy(strategy)
     directory = RunDirectory(run_dir)
@@ -136,7 +138,9 @@ class _Trainer:
     def _starting_point(self) -> Iterator[np.ndarray]:
         # Files count by their content, since each machine may keep them elsewhere.
         settings = (
-            vars(self.config) | dict.fromkeys(FILE_SETTINGS) | self.data.description.fingerprints
+            vars(self.config)
+            | dict.fromkeys((*FILE_SETTINGS, "offset"))
+            | self.data.description.fingerprints
         )
         yield np.array(repr(settings))
         yield from (self.data.operator.definition() or {"": self.data.operator.response()}).values()

@@ -81,6 +81,8 @@ def resolved(
         is_named = spec in (None, "sample") or (name == "operator" and is_built_in(spec))
         if not is_named and split_spec(spec)[0].exists():
             values[name] = str(Path(spec).absolute())
+    if isinstance(number_or_text(config.offset), str):
+        values["offset"] = str(Path(config.offset).expanduser().absolute())
     return dataclasses.replace(config, **values)
 
 
