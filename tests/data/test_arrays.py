@@ -286,6 +286,10 @@ def test_a_file_cut_short_is_named(tmp_path, name, share):
         ('"a" "b"\n"1" 5 6\n"2" 7 8\n', [[5, 6], [7, 8]]),
         (",,\n,a,b\n,1.5,2\n,3,4\n", [[1.5, 2], [3, 4]]),
         ("row,col\n0,1\n1,0\n2,5\n", [[0, 1], [1, 0], [2, 5]]),
+        ("t,y,unit\n0.5,2,V\n1.5,3,V\n", [[0.5, 2], [1.5, 3]]),
+        ("y,remark\n2.5,\n3.5,lamp off\n", [[2.5], [3.5]]),
+        ("２．５\n3.5\n", [[2.5], [3.5]]),
+        ("1.030;2.500\n", [[1.03, 2.5]]),
     ],
 )
 def test_text_as_people_save_it(tmp_path, text, expected):
@@ -318,6 +322,9 @@ def test_text_as_people_save_it(tmp_path, text, expected):
         ("0,1\n5,6\n", "column names"),
         ("a,b\n", "no rows"),
         ("1\0,\x002\0", "UTF-16"),
+        ("1.030;990\n1.087;1.001\n", "point between thousands, as in 1.030"),
+        ("x,y\nn/a,0\n1,0\n", "'n/a' on line 2"),
+        ("1.5,2\n2.5,OVLD\n", "line 2"),
     ],
 )
 def test_doubtful_text_is_refused_with_its_cause(tmp_path, text, message):

@@ -46,6 +46,13 @@ def test_named_columns_are_picked_from_among_others(tmp_path):
     assert numbers(tmp_path, table, "frame,x,y,exposure") == PLACES.tolist()
 
 
+@pytest.mark.parametrize("first", ["", "frame,"])
+def test_a_column_of_remarks_does_not_shift_the_names(tmp_path, first):
+    rows = [f"{'7,' * bool(first)}{x},{y},checked" for y, x in PLACES]
+    (tmp_path / "p.csv").write_text("\n".join([f"{first}x,y,remark", *rows]))
+    assert block_numbers(str(tmp_path / "p.csv"), 6, BLOCK).tolist() == PLACES.tolist()
+
+
 @pytest.mark.parametrize(
     "table", [PLACES + 1, PLACES * (8, 4), PLACES * (8, 4) + 1, PLACES * (8, 4) + (4, 2)]
 )

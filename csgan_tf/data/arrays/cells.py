@@ -5,10 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
+from csgan_tf.data.reading import notice
 from csgan_tf.errors import InputError
 
 # Meters that follow the SCPI standard report an overload as 9.9e37, and no reading as 9.91e37.
 OVERLOAD = np.float64(9.8e37)
+_PLAIN_SIGNS = str.maketrans("−－．", "--.")
 _COMMA_NUMBER = re.compile(r"(^|\s)[-+]?[\d.]*\d,\d+([eE][-+]?\d+)?(\s|$)|^\d+\s+[-+]?\d+$")
 
 
@@ -39,6 +41,31 @@ def is_time(cell: str) -> bool:
     return bool(re.search(r"\d:\d\d|\d([-/.])\d\d?\1\d", cell))
 
 
+def count_notes(cells: list[str]) -> int:
+    """How many cells at the end of a row of numbers are words, such as a unit or a remark."""
+    for count, cell in enumerate(reversed(cells)):
+        if looks_numeric(cell):
+            return count
+        if is_missing(cell) or re.search(r"\d", cell):
+            break
+    return 0
+
+
+def check_points(path: Path, text: str, delimiter: str) -> None:
+    """Where the comma is the decimal mark, spreadsheets write 1030 as 1.030."""
+    is_decimal = re.search(r"\d{4}|\b0\.|\.\d\d?\b|\d[eE]", text)
+    if delimiter == "," or is_decimal or not (match := re.search(r"\d+\.\d{3}", text)):
+        return
+    dotted = match[0]
+    if re.search(r"(^|[;\t])-?\d{3}([;\t]|$)", text, re.MULTILINE):
+        raise InputError(
+            f"{path} seems to have a point between thousands, as in {dotted}. Save it with no "
+            "thousands separators, or with the same number of decimals throughout."
+        )
+    if delimiter == ";":
+        notice(f"{path}: the point in {dotted} is read as a decimal point.", leaves_out=True)
+
+
 def check_readings(path: Path, line: int, row: np.ndarray) -> None:
     if not (is_reading := np.abs(row) < OVERLOAD).all():
         raise InputError(
@@ -63,7 +90,7 @@ def fault(path: Path, line: int, cells: list[str]) -> InputError:
 
 def _number(cell: str) -> complex | None:
     # MATLAB writes the imaginary unit as i, and NumPy writes a negative imaginary part as +-.
-    cell = re.sub(r"(?<=[\d.])i$", "j", cell).replace("+-", "-").replace("−", "-")
+    cell = re.sub(r"(?<=[\d.])i$", "j", cell).replace("+-", "-").translate(_PLAIN_SIGNS)
     if cell.startswith("(") and "j" not in cell:  # A spreadsheet's (5) is not Python's.
         return None
     if cell.lower() == "j":  # The name of a column, though Python reads it as 1j.

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from csgan_tf.data.arrays import tables
+from csgan_tf.data.arrays import cells, tables
 from csgan_tf.data.arrays.files import read_array, split_spec
 from csgan_tf.data.reading import notice, shape_text
 from csgan_tf.errors import InputError
@@ -61,11 +61,15 @@ def _named_columns(spec: str, width: int) -> list[int] | None:
     """Which of the table's columns hold the row and the column, if a header or comment says."""
     path, _ = split_spec(spec)
     lines = tables.read_text(path).split("\n") if path.suffix.lower() in tables.SUFFIXES else []
+    notes = 0
     for line in reversed(lines):
         line = re.sub(r"\(.*?\)|\[.*?\]", "", line).strip("#%\"', ;|\t")  # Units, and margins.
+        names = re.split(r"[,;|\t]" if re.search(r"[,;|\t]", line) else r"\s+", line)
         if re.search(r"\b\d", line):  # Values, or a title such as "3 columns, 2 rows".
+            is_row = len(names) > width and cells.looks_numeric(names[width - 1].strip(' "'))
+            notes = notes or is_row * cells.count_notes([name.strip(' "') for name in names])
             continue
-        names = re.split(r"[,;|\t]" if re.search(r"[,;|\t]", line) else r"\s+", line)[-width:]
+        names = names[: max(width, len(names) - notes)][-width:]
         axes = [_axis(name, names) for name in names]
         if len(names) == width and axes.count("row") == axes.count("column") == 1:
             return [axes.index("row"), axes.index("column")]

@@ -20,6 +20,8 @@ Line = tuple[int, list[str]]
 def read_table(path: Path) -> np.ndarray:
     """The numbers as a 2-D float64 or complex128 array, without header rows or an index column."""
     table, first_cells, (line, top), header = _last_block(path)
+    if re.search(r"\d", above := " ".join(header)):
+        notice(f"{path}: the numbers start on line {line}, below {above[:40]!r}.")
     if not header and _is_numbered_header(path, top, table[1:]):
         notice(f"{path}: the first row numbers the columns, so it is read as a header.")
         table, first_cells = table[1:], first_cells[1:]
@@ -90,7 +92,9 @@ def _holds_data(above: list[list[str]], width: int) -> bool:
     """Whether the lines above the block are no preamble, but a table that a bad row cut off."""
     if any(len(cells) == width and cell.numbers(cells) is not None for cells in above):
         return True
-    if not above or _numbers_the_columns(above[0], width) or _counts(above[0][1:] or [""]):
+    if not above or _numbers_the_columns(above[0], width):
+        return False
+    if _counts(above[0][1:] or [""]) and not (above[0][0] and cell.is_missing(above[0][0])):
         return False
     if all(cell.looks_numeric(text) or cell.is_missing(text) for text in above[0][:width]):
         return True
@@ -112,7 +116,8 @@ def _lines_upwards(path: Path) -> Iterator[Line]:
     # Titles and headers hold any punctuation, so the last line decides.
     last = re.sub('"[^"]*"', "", lines[-1][1]).strip(" ") if lines else ""
     delimiter = next((mark for mark in ";\t,|" if mark in last), " ")
-    margin = None
+    cell.check_points(path, text, delimiter)
+    margin = end = None
     for number, line in reversed(lines):
         # A single column with decimal commas would pass for two columns of integers.
         if delimiter == "," and re.fullmatch(r"\s*(-?\d+,0\d+|-0,\d+)\s*", line):
@@ -120,8 +125,15 @@ def _lines_upwards(path: Path) -> Iterator[Line]:
         row = next(csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True))
         cells = [text.strip() for text in row]
         filled = [index for index, text in enumerate(cells) if text] or [0]
-        margin = filled[0] if margin is None else margin  # Columns that are empty throughout.
-        yield number, cells[min(margin, filled[0]) : filled[-1] + 1]
+        cells = cells[: filled[-1] + 1]
+        if margin is None:  # Columns that are empty throughout, and columns of words at the end.
+            margin = filled[0]
+            if notes := cell.count_notes(cells):
+                end = len(cells) - notes
+                notice(f"{path}: words after the numbers, as on line {number}, are left out.")
+        if end and not any(map(cell.looks_numeric, cells[end : end + 1])):
+            cells = cells[:end]
+        yield number, cells[min(margin, filled[0]) :]
 
 
 def _is_numbered_header(path: Path, cells: list[str], rest: np.ndarray) -> bool:
