@@ -134,7 +134,7 @@ def run_cell(name: str) -> None:
         write_json(path, record)
     if STAGE.value != "train":
         for label, text in evaluations.items():
-            run("evaluate", text, f"--output={run_dir / label}")
+            run("evaluate", text, f"--output={run_dir / label}", "--overwrite")
             record[label] = json.loads((run_dir / label / "metrics.json").read_text())
             write_json(path, record)
 

@@ -72,7 +72,7 @@ def score(name: str, matrix: np.ndarray | None) -> dict[str, float]:
     training = {"run_dir": run_dir, "data": f"{SHARED.value}/data/mnist", "steps": STEPS[name]}
     if matrix is None:
         run_command("train", **training, operator="hadamard_pairs", num_measurements=200)
-        run_command("patterns", run_dir=run_dir, output=matrix_file)
+        run_command("patterns", "--overwrite", run_dir=run_dir, output=matrix_file)
         matrix, detect = np.load(matrix_file).reshape(-1, PIXELS), photon_counts
     else:
         np.save(matrix_file, matrix)
@@ -82,7 +82,7 @@ def score(name: str, matrix: np.ndarray | None) -> dict[str, float]:
     images = digits("test", 1000)
     y, noise_std, reading = detect(folder, images.reshape(-1, PIXELS) @ matrix.T)
     files = {"measurements": folder / "y.npy", "output": folder / "images.npy"}
-    run_command("reconstruct", run_dir=run_dir, **files, **reading)
+    run_command("reconstruct", "--overwrite", run_dir=run_dir, **files, **reading)
 
     linear = BASELINES["linear"](MatrixOperator(matrix, SHAPE))
     linear.fit(digits("train", 50_000))

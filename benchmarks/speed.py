@@ -42,7 +42,7 @@ def time_interfaces(cell: str, folder: Path) -> dict[tuple[str, int], float]:
     run_dir, (batch, large) = Path(RUNS.value, cell), SIZES[cell]
     run, y_file = csgan_tf.load(run_dir), folder / "y.npy"
     scene = {"data": f"{SHARED.value}/data/natural/test"} if run.config.blocks else {}
-    run_command("measure", run_dir=run_dir, output=y_file, **scene)
+    run_command("measure", "--overwrite", run_dir=run_dir, output=y_file, **scene)
     measured = np.load(y_file)
     export_dir = run.export(folder / cell)
     saved = tf.saved_model.load(str(export_dir))

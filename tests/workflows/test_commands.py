@@ -134,9 +134,8 @@ def test_nan_is_named_and_the_old_output_survives(refusal, run_dir, y, tmp_path)
     spoilt[150, 3] = np.nan
     np.save(tmp_path / "y.npy", spoilt)
     (tmp_path / "x.npy").write_text("precious")
-    line = refusal(
-        "reconstruct", run_dir=run_dir, measurements=tmp_path / "y.npy", output=tmp_path / "x.npy"
-    )
+    files = {"measurements": tmp_path / "y.npy", "output": tmp_path / "x.npy"}
+    line = refusal("reconstruct", "--overwrite", run_dir=run_dir, **files)
     assert "NaN" in line and "row 150" in line
     assert (tmp_path / "x.npy").read_text() == "precious"
 
