@@ -156,7 +156,7 @@ class Calibration:
             valid = result["valid"].ravel()
             here = lit[position : position + len(valid)]
             position += len(valid)
-            seen, failed = seen + here.sum(), failed + (here & ~valid).sum()
+            seen, failed = seen + int(here.sum()), failed + int((here & ~valid).sum())
             doubtful += int(np.sum(~valid))
             if seen >= needed and failed > seen / 2:
                 raise InputError(

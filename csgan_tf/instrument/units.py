@@ -45,7 +45,10 @@ def find_units(operator: Operator, y: np.ndarray, seeks_offset: bool = True) -> 
     if not fit.shows_picture:
         # Noise may push a picture somewhat off the scale, but it does not look like an offset.
         is_shifted = fit.at_judged_noise().offset_score > _SIGNIFICANT - 1
-        is_near = -_DIMMEST < plain.highlight < 2 * _BRIGHTEST
+        is_near = (
+            -_DIMMEST < plain.highlight < 2 * _BRIGHTEST
+            or _DIMMEST <= plain.at_judged_noise().highlight <= _BRIGHTEST
+        )
         return Units(offset) if is_near and not is_shifted else None
     sharp = fit if fit.offset_score > _SIGNIFICANT else plain
     smooth = sharp.at_judged_noise()
@@ -56,7 +59,7 @@ def find_units(operator: Operator, y: np.ndarray, seeks_offset: bool = True) -> 
 
 def remaining_offset(operator: Operator, y: np.ndarray, images: np.ndarray) -> float:
     """What is left of the offset, if these images are right but for their contrast and level."""
-    shown = np.float64(operator.forward(np.concatenate([np.ones_like(images[:1]), images])))
+    shown = np.asarray(operator.forward(np.concatenate([np.ones_like(images[:1]), images])), float)
     terms = (np.c_[np.ones(y.shape[1]), shown[0], row] for row in shown[1:])
     fits = [np.linalg.lstsq(each, row)[0] for each, row in zip(terms, y, strict=True)]
     return float(np.median([weights[0] for weights in fits]))
@@ -180,13 +183,13 @@ class _Fit:
     def _noise(self) -> np.ndarray:
         """Rows of white noise at a level of one."""
         shape = _NOISE_PROBES, self.operator.num_measurements
-        return self.operator.noise_unit * np.float64(probes(*shape))
+        return self.operator.noise_unit * np.asarray(probes(*shape), float)
 
     @functools.cached_property
     def _directions(self) -> dict[str, np.ndarray]:
         """Those that the operator can tell from nothing, and from each other."""
         operator = self.operator
-        glow = np.float64(operator.forward(tf.ones([1, *operator.image_shape])))[0]
+        glow = np.asarray(operator.forward(tf.ones([1, *operator.image_shape])), float)[0]
         found = {"level": glow} if np.linalg.norm(glow) > 1e-2 * operator.noise_unit else {}
         even = np.ones_like(glow)
         white = self._whiten(np.stack([*found.values(), even])) / np.sqrt(operator.noise_profile)

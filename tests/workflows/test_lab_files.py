@@ -14,6 +14,7 @@ from csgan_tf.config import OperatorSettings
 from csgan_tf.data.arrays import stored
 from csgan_tf.instrument.instrument import Instrument
 from csgan_tf.instrument.operators import open_operator
+from csgan_tf.instrument.units import Units, find_units
 from csgan_tf.workflows import progress
 
 SHAPE = (16, 16, 1)
@@ -143,6 +144,13 @@ def test_y_that_no_gain_and_offset_explain_is_refused(scale):
     other = csgan_tf.create_operator("binary01", SHAPE, 140, seed=1)
     with pytest.raises(InputError, match="No gain and offset"):
         error(scale * other.forward(0.4 + 0.5 * SCENE[None]).numpy())
+
+
+def test_heavy_noise_is_not_taken_for_other_units():
+    operator = csgan_tf.create_operator("hadamard_pairs", (32, 32, 1), 256)
+    y = operator.forward(0.4 + 0.5 * SCENES.repeat(2, 1).repeat(2, 2)).numpy()
+    for row in y + np.random.default_rng(0).normal(0, 0.3 * y.mean(), y.shape):
+        assert find_units(operator, row[None]) == Units()
 
 
 def test_a_dark_frame_stays_dark():

@@ -48,6 +48,11 @@ def test_an_export_of_few_pictures_holds_no_array_that_spans_them_and_no_path(
         assert word.encode() not in content
 
 
+def test_the_generator_learns_none_of_them(scarce):
+    latents = np.random.default_rng(0).normal(size=(4, scarce.config.latent_dim))
+    assert not np.ptp(scarce.generate(latents), axis=0).any()
+
+
 def test_a_run_on_few_pictures_still_recovers_and_accepts_others(scarce, digits):
     result = scarce.recover(scarce.measure(digits[40:]))
     assert result["valid"].all()
