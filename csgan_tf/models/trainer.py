@@ -11,7 +11,7 @@ from csgan_tf.archives import Arrays
 from csgan_tf.chunks import in_chunks, rows_per_chunk
 from csgan_tf.config import Config
 from csgan_tf.errors import InputError
-from csgan_tf.models import losses
+from csgan_tf.models import losses, privacy
 from csgan_tf.models.randomness import Draws
 from csgan_tf.models.state import Networks, fits, named_variables, set_state
 from csgan_tf.recovery.reconstructor import Reconstructor
@@ -52,7 +52,8 @@ class Trainer(keras.Model):
         # A method that learns its classifier jointly puts it here.
         self.classifier: keras.layers.Layer | None = None
         self.starts_trained = False
-        self.test_error = keras.metrics.Mean("mse")
+        # Were it named as in a step's logs, `fit` would report its own idle metrics instead.
+        self.test_error = keras.metrics.Mean("test_error")
         self.built = True
 
     def learn(self, batch: Batch, draws: Draws) -> Logs:
@@ -115,6 +116,13 @@ class Trainer(keras.Model):
         count = min(64, rows_per_chunk(self.operator.image_shape))
         z = np.random.default_rng(0).standard_normal((count, self.config.latent_dim), np.float32)
         return self.generate(tf.constant(z))
+
+    def trains_generator(self) -> tf.Tensor | bool:
+        return True
+
+    def pictures_to_hide(self) -> int:
+        """If it was trained on fewer than this, they can be drawn again from the weights."""
+        return privacy.pictures_for_generator(self.operator) if self.can_generate else 0
 
     def measure(self, images: tf.Tensor, draws: Draws) -> tf.Tensor:
         return add_noise(self.operator.forward(images), self.noise_std, draws.seed())

@@ -75,6 +75,10 @@ class Run(abc.ABC):
         """A hash of each image that the run was trained on."""
         return np.zeros(0, np.uint64)
 
+    def reveals_pictures(self) -> bool:
+        """Whether training pictures can be drawn again from the weights."""
+        return False
+
     def graph(self, recovery: str | None = None, repeatable: bool = True) -> Graph:
         reconstructor = self.reconstructor(recovery)
         key = recovery or self.recoveries[0], repeatable or not reconstructor.searches
@@ -139,12 +143,15 @@ class Run(abc.ABC):
             result = graph(y, None if instrument.noise_std is None else instrument.noise_std / gain)
             return result | {"noise_std": result["noise_std"] * np.float32(gain)}
 
-        if instrument.block_positions is None and file.grid is None:
+        # Without blocks, [N, 1, m] is a batch with a spare axis, as PyTorch gives it.
+        is_batch = file.grid is None or (not self.config.blocks and len(file) in file.grid)
+        if instrument.block_positions is None and is_batch:
             return Stream(len(file), checked(map(recover, file.chunks(graph.chunk_rows))))
         if not self.config.blocks:
             raise InputError(
-                f"{file.label} holds blocks of a picture, but whole images are expected. Give one "
-                "row an image, or add --blocks (for a run, in training)."
+                f"{file.label} holds a grid of rows, like the blocks of a picture, but whole "
+                "images are expected. Give one row an image, or add --blocks (for a run, "
+                "in training)."
             )
         mosaic = Mosaic(file, self.operator.image_shape, instrument.block_positions)
         pictures = (
@@ -158,8 +165,15 @@ class Run(abc.ABC):
         recovery: str | None = None,
         versioned: bool = False,
         xla: bool = False,
+        public_data: bool = False,
     ) -> Path:
         """Writes a SavedModel, and returns its folder."""
+        if not public_data and self.reveals_pictures():
+            raise InputError(
+                "This run learned so few pictures that anyone with its export could draw them "
+                "again. Train anew with the default method, or add --public_data if they are not "
+                "private."
+            )
         signatures = Signatures(self.graph(recovery))
         if self.config.blocks:
             signatures.add_picture()

@@ -1,6 +1,7 @@
 """What a run learns from."""
 
 import dataclasses
+import functools
 import math
 from typing import Any
 
@@ -16,6 +17,7 @@ from csgan_tf.errors import InputError
 from csgan_tf.instrument.calibration import check_trainable
 from csgan_tf.instrument.instrument import Instrument
 from csgan_tf.instrument.operators import open_operator
+from csgan_tf.instrument.units import prefers_columns
 from csgan_tf.models.photo_lessons import drawn_batches
 from csgan_tf.models.registry import MODELS
 from csgan_tf.runs.directory import Description
@@ -75,8 +77,16 @@ class TrainingData:
             fingerprints["data"], seen = images.fingerprint(), images.digests()
         if config.measurements is not None:
             offset = number_or_text(config.offset)
-            instrument = Instrument(operator, gain=config.gain, offset=offset, layout=config.layout)
-            rows = instrument.read(config.measurements)
+            instrument = Instrument(
+                operator,
+                gain=config.gain,
+                offset=offset,
+                layout=config.layout,
+                samples_per_pattern=config.samples_per_pattern,
+            )
+            rows = instrument.read(
+                config.measurements, functools.partial(prefers_columns, operator)
+            )
             fingerprints["measurements"] = rows.fingerprint()
             check_trainable(operator, rows)
         if config.num_clean is not None:
@@ -92,6 +102,7 @@ class TrainingData:
             rows, validation_rows = _hold_out(rows, config.seed)
         else:
             validation_images = open_split(data_spec(config), "validation")
+            fingerprints["validation"] = validation_images.fingerprint()
         if not MODELS[config.method].learns_from_measurements:
             rows = None
 

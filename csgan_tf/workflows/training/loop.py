@@ -48,6 +48,8 @@ def train(
     Returns what result.json holds. Raises KeyboardInterrupt, after saving, if asked to stop.
     """
     runtime.allow_memory_growth()
+    if strategy != "single":
+        runtime.check_cluster_role()
     if isinstance(strategy, str):
         strategy = runtime.create_strategy(strategy)
     directory = RunDirectory(run_dir)
@@ -161,7 +163,7 @@ class _Trainer:
         # Files count by their content, since each machine may keep them elsewhere.
         settings = (
             vars(self.config)
-            | dict.fromkeys((*FILE_SETTINGS, "init_from"))
+            | dict.fromkeys((*FILE_SETTINGS, "offset", "init_from"))
             | self.data.description.fingerprints
         )
         yield np.array(repr(settings))

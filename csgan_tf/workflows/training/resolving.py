@@ -68,7 +68,7 @@ def resolved(
     choices = runtime.device_choices(
         is_photo or (isinstance(config, UnrolledConfig) and config.width >= _WIDE_LAYER)
     )
-    choices |= {} if operator.compiles and not is_photo else {"xla": "off"}
+    choices |= {"pixel_order": "C"} | ({} if operator.compiles and not is_photo else {"xla": "off"})
     values: dict[str, Any] = {
         name: value for name, value in choices.items() if getattr(config, name) == "auto"
     }
@@ -96,6 +96,8 @@ def resolved(
         is_named = spec in (None, "sample") or (name == "operator" and is_built_in(spec))
         if not is_named and split_spec(spec)[0].exists():
             values[name] = str(Path(spec).absolute())
+    if isinstance(number_or_text(config.offset), str):
+        values["offset"] = str(Path(config.offset).expanduser().absolute())
     return dataclasses.replace(config, **values)
 
 
