@@ -36,7 +36,9 @@ def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("page", ["python.md", "operators.md", "baselines.md", "reproduce.md", "shipped-prior.md"])
+@pytest.mark.parametrize(
+    "page", ["python.md", "operators.md", "baselines.md", "reproduce.md", "shipped-prior.md"]
+)
 def test_python_examples_run(page):
     for example in examples(f"docs/{page}", "python"):
         exec(example, {})

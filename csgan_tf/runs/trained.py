@@ -46,6 +46,12 @@ def restore(variables: Variables, arrays: Arrays) -> None:
     set_state(variables, weights_by_name(arrays, list(variables)))
 
 
+def digests_in(directory: RunDirectory) -> np.ndarray:
+    """Of the images that the run was trained on, and the runs that it went on from."""
+    seen = read_arrays(directory.seen_file)
+    return np.concatenate([seen[name] for name in ("digests", "inherited") if name in seen])
+
+
 def verdict_of(model: Trainer, operator: Operator, threshold: float = math.inf) -> Verdict:
     """Under another operator, y is expected to be as much larger as it is for typical images."""
     scale = 1.0
@@ -124,12 +130,14 @@ class TrainedRun(Run):
         return verdict_of(self.model, self.operator, self._threshold)
 
     def seen_digests(self) -> np.ndarray:
-        return read_arrays(self.directory.seen_file)["digests"]
+        return digests_in(self.directory)
 
     def reveals_pictures(self) -> bool:
-        count = len(np.unique(self.seen_digests()))
+        seen = read_arrays(self.directory.seen_file)
+        count = len(np.unique(seen["digests"]))
         # A picture gives many different blocks.
-        return not self.config.blocks and 0 < count < self.model.pictures_to_hide()
+        is_scarce = not self.config.blocks and 0 < count < self.model.pictures_to_hide()
+        return is_scarce or bool(seen.get("inherits_pictures"))
 
     def with_operator(self, operator: Any, **settings: Any) -> Self:
         other = super().with_operator(operator, **settings)

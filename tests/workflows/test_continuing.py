@@ -52,3 +52,14 @@ def test_a_fitted_model_is_saved_as_a_run(digits, tmp_path):
     assert result["valid"].all()
     with pytest.raises(InputError, match="holds a run already"):
         csgan_tf.save_run(model, tmp_path / "run", digits[160:])
+
+
+def test_a_run_inherits_what_its_parent_saw_and_reveals(tmp_path, digits):
+    np.save(tmp_path / "few.npy", digits[:20])
+    small = {"method": "vae", "width": 4, "steps": 1, "search_steps": 1, "restarts": 1}
+    csgan_tf.train(tmp_path / "parent", data=tmp_path / "few.npy", num_measurements=10, **small)
+    csgan_tf.train(tmp_path / "child", init_from=tmp_path / "parent", data="sample")
+    parent, child = (csgan_tf.load(tmp_path / name) for name in ("parent", "child"))
+    assert np.isin(parent.seen_digests(), child.seen_digests()).all()
+    with pytest.raises(InputError, match="--public_data"):
+        child.export(tmp_path / "export")

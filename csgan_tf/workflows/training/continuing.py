@@ -3,7 +3,9 @@
 import dataclasses
 from typing import Any
 
-from csgan_tf.archives import read_arrays
+import numpy as np
+
+from csgan_tf.archives import Arrays, read_arrays
 from csgan_tf.config import (
     CONFIGS,
     FROM_PYTHON,
@@ -17,11 +19,12 @@ from csgan_tf.models.state import named_variables
 from csgan_tf.models.trainer import Trainer
 from csgan_tf.runs.directory import RunDirectory
 from csgan_tf.runs.migrations import weights_by_name
+from csgan_tf.runs.trained import TrainedRun, digests_in
 from csgan_tf.sensing.operator import Operator
 from csgan_tf.sensing.registry import load_operator
 
 _DATA = {"data", "validation_data", "measurements", "num_clean", "pixel_range", "max_shift"}
-_READING = {"layout", "gain", "offset"}
+_READING = {"layout", "gain", "offset", "samples_per_pattern"}
 _SENSING = {*OperatorSettings.names(), "noise_std"} - {"seed", "image_shape"}
 _OF_THE_MACHINE = {"precision", "xla", "validate_every", "init_from"}
 
@@ -68,3 +71,12 @@ def take_weights(model: Trainer, parent: RunDirectory) -> None:
     names = list(named_variables(model.networks()))
     weights = weights_by_name(read_arrays(parent.best_file), names)
     model.start_from(weights, parents_operator(parent, model.operator) is not None)
+
+
+def heritage(parent: RunDirectory, model: Trainer) -> Arrays:
+    """What the parent's weights bring along: its training images, and whether they show them."""
+    try:
+        reveals = TrainedRun(parent.path, model.operator).reveals_pictures()
+    except InputError:  # The parent had another function, so assume the worst.
+        reveals = model.can_generate
+    return {"inherited": digests_in(parent), "inherits_pictures": np.array(reveals)}

@@ -140,7 +140,9 @@ class _Trainer:
             return {}
         if not self.directory.exists():
             save_operator(self.data.operator, self.directory.operator_file)
-            write_arrays(self.directory.seen_file, {"digests": self.data.seen_digests})
+            parent = continuing.parent_of(self.config.init_from)
+            seen = continuing.heritage(parent, self.model) if parent else {}
+            write_arrays(self.directory.seen_file, seen | {"digests": self.data.seen_digests})
             self.directory.describe(self.data.description)
         else:  # From here on its files are in the present format.
             self.directory.describe(self.directory.description())

@@ -9,7 +9,8 @@ from csgan_tf.chunks import in_chunks
 from csgan_tf.config import Config
 from csgan_tf.data.images.sources import ImageSet, open_split
 from csgan_tf.models.augmentation import Shifts
-from csgan_tf.models.linear_fitting import fit_linear_estimate
+from csgan_tf.models.linear_fitting import fit_linear_estimate, forget_scarce_pictures
+from csgan_tf.models.privacy import count_distinct
 from csgan_tf.recovery.linear import LinearEstimate
 from csgan_tf.runs.rivals import Rivals, trial
 from csgan_tf.sensing.limits import has_dense_estimate
@@ -32,8 +33,9 @@ def fitted_linear(
         return None
     linear = LinearEstimate(operator)
     count = min(linear.images_wanted, math.ceil(_FITTED_VALUES / math.prod(shape)))
-    chunks = in_chunks(sample_images(images, config, count))
-    fit_linear_estimate(linear, chunks, [], Shifts.of(0, shape, False), config.seed)
+    sample = sample_images(images, config, count)
+    fit_linear_estimate(linear, in_chunks(sample), [], Shifts.of(0, shape, False), config.seed)
+    forget_scarce_pictures(linear, sample, [], count_distinct(sample))  # It may be exported.
     return linear
 
 
