@@ -13,7 +13,7 @@ from csgan_tf.chunks import rows_per_chunk
 from csgan_tf.data.arrays.measurements import Rows
 from csgan_tf.errors import InputError
 from csgan_tf.instrument.instrument import Instrument
-from csgan_tf.instrument.units import Units, find_units, prefers_columns, remaining_offset
+from csgan_tf.instrument.units import DIMMEST, Units, find_units, prefers_columns, remaining_offset
 from csgan_tf.instrument.verdict import Verdict
 from csgan_tf.recovery.observation import Observation
 from csgan_tf.recovery.posterior import posterior_mean
@@ -84,11 +84,12 @@ def _in_own_units(instrument: Instrument, file: Rows, recover: Recover) -> Rows:
         logger.info(
             "y shows an offset of %.6g, which is taken off. --offset sets another.", file.offset
         )
-    if instrument.gain == "auto" or (seeks_gain and not units.is_on_scale):
-        calibration = Calibration(file, instrument.operator, recover, Verdict())
+    if instrument.gain != "auto" and not (seeks_gain and (units.is_dim or units.saturates)):
+        return file
+    calibration = Calibration(file, instrument.operator, recover, Verdict())
+    if instrument.gain == "auto" or units.saturates or calibration.comes_out_black():
         calibration.set_gain_from_bright_rows()
-        return calibration.file
-    return file
+    return calibration.file
 
 
 class Calibration:
@@ -126,6 +127,10 @@ class Calibration:
         if explaining is operator:
             return find_units(operator, y, seeks_offset)
         return find_units(explaining, scale * np.float64(entries), False)
+
+    def comes_out_black(self) -> bool:
+        """Points and thin lines are bright, though a smooth estimate of them is dim."""
+        return bool(self._recover(self._brightest())["images"].max() < DIMMEST)
 
     def with_offset_refined(self, doubt: float) -> Rows:
         """The prior knows better than a spectrum does which part of y is picture."""

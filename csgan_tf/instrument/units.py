@@ -18,7 +18,7 @@ from csgan_tf.sensing.operator import Operator
 from csgan_tf.sensing.stationary import Stationary
 
 # A picture whose highlights lie outside these is nearly black or saturated.
-_DIMMEST, _BRIGHTEST = 1 / 8, 1.5
+DIMMEST, _BRIGHTEST = 1 / 8, 1.5
 _HIGHLIGHT_SHARE = 0.001
 _SIGNIFICANT = 4.0  # standard deviations
 _NOISE_LEVELS = 10.0 ** np.arange(-3, 3)
@@ -30,7 +30,8 @@ _ROUNDING = 1e-5  # Of float32 transforms, as a share of the largest entry.
 class Units(NamedTuple):
     offset: float = 0.0
     sign: int = 1
-    is_on_scale: bool = True  # Whether a gain of `sign` leaves x neither black nor saturated.
+    is_dim: bool = False  # Whether a gain of `sign` leaves a smooth estimate nearly black.
+    saturates: bool = False
     doubt: float = 0.0  # The rms misfit of y that one standard error of the offset leaves.
 
 
@@ -40,21 +41,21 @@ def find_units(operator: Operator, y: np.ndarray, seeks_offset: bool = True) -> 
     offset = _offset_outside_range(operator, y) if seeks_offset else 0.0
     fit = _Fit(operator, y - offset, seeks_offset and not offset)
     plain = dataclasses.replace(fit, has_offset=False) if fit.has_offset else fit
-    if fit.offset_score < _SIGNIFICANT / 2 and _DIMMEST <= plain.highlight <= _BRIGHTEST:
+    if fit.offset_score < _SIGNIFICANT / 2 and DIMMEST <= plain.highlight <= _BRIGHTEST:
         return Units(offset)
     if not fit.shows_picture:
         # Noise may push a picture somewhat off the scale, but it does not look like an offset.
         is_shifted = fit.at_judged_noise().offset_score > _SIGNIFICANT - 1
         is_near = (
-            -_DIMMEST < plain.highlight < 2 * _BRIGHTEST
-            or _DIMMEST <= plain.at_judged_noise().highlight <= _BRIGHTEST
+            -DIMMEST < plain.highlight < 2 * _BRIGHTEST
+            or DIMMEST <= plain.at_judged_noise().highlight <= _BRIGHTEST
         )
         return Units(offset) if is_near and not is_shifted else None
     sharp = fit if fit.offset_score > _SIGNIFICANT else plain
     smooth = sharp.at_judged_noise()
-    is_on_scale = abs(sharp.highlight) >= _DIMMEST and abs(smooth.highlight) <= _BRIGHTEST
+    is_dim, saturates = abs(sharp.highlight) < DIMMEST, abs(smooth.highlight) > _BRIGHTEST
     sign = -1 if smooth.highlight < 0 else 1
-    return Units(offset + smooth.offset, sign, is_on_scale, smooth.doubt)
+    return Units(offset + smooth.offset, sign, is_dim, saturates, smooth.doubt)
 
 
 def remaining_offset(operator: Operator, y: np.ndarray, images: np.ndarray) -> float:

@@ -210,3 +210,11 @@ def test_the_largest_picture_fits_in_blocks_that_overhang_it():
     assert Mosaic(instrument.read(np.ones((63, 63, 2))), (33, 33, 1)).count == 1
     with pytest.raises(InputError, match="past the limit"):
         Mosaic(instrument.read(np.ones((64, 64, 2))), (33, 33, 1))
+
+
+def test_points_on_black_are_not_taken_for_a_low_gain():
+    scene = np.zeros((1, SIDE, SIDE, 1), np.float32)
+    scene[0, [5, 11, 20, 27], [22, 6, 15, 9]] = 0.6
+    operator = csgan_tf.create_operator("radon", (SIDE, SIDE, 1), num_angles=3)
+    y = operator.forward(scene).numpy()
+    np.testing.assert_array_equal(by_tv(y, operator), by_tv(y, operator, gain=1))
