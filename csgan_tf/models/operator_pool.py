@@ -28,6 +28,7 @@ TILE, SIDE = 32, 64
 _TILE_SHAPE, _TILE_PIXELS = (TILE, TILE, 1), TILE * TILE
 # Factoring a matrix costs as much as a few steps, so each family has only this many.
 _VARIANTS = 10
+_MIXING_SHARE = 0.4
 
 
 class _Drawn(Operator):
@@ -54,19 +55,23 @@ class _Drawn(Operator):
 
 
 class Tiles(_Drawn):
-    """One matrix on each tile of each channel. The other arrays are its `Eigenform`."""
+    """One matrix on each tile: of each channel or, if it is that wide, of all of them together.
+
+    The other arrays are its `Eigenform`.
+    """
 
     def __init__(self, channels: int, arrays: dict[str, tf.Tensor]) -> None:
-        self._arrays, self._count = arrays, channels * (SIDE // TILE) ** 2
+        self._arrays, self._width = arrays, tf.shape(arrays["rows"])[1]
+        self._count = channels * SIDE**2 // self._width
         super().__init__((SIDE, SIDE, channels), tf.tile(arrays["profile"], [self._count]))
         self.num_entries = tf.size(self._profile, tf.int32)
         squared_lengths = tf.reduce_sum(tf.square(arrays["rows"]), axis=1)
         self.shortfall = tf.tile(tf.sqrt(tf.maximum(1 - squared_lengths, 0)), [self._count])
 
     def forward(self, images: tf.Tensor) -> tf.Tensor:
-        grid = [-1, SIDE // TILE, TILE, SIDE // TILE, TILE]
-        strips = tf.reshape(fft.to_planes(images), grid)
-        tiles = tf.reshape(tf.transpose(strips, [0, 1, 3, 2, 4]), [-1, _TILE_PIXELS])
+        grid = [-1, SIDE // TILE, TILE, SIDE // TILE, TILE, self.image_shape[2]]
+        tiles = tf.transpose(tf.reshape(images, grid), [0, 1, 3, 5, 2, 4])
+        tiles = tf.reshape(tiles, [-1, self._width])
         return self._by_picture(times_transposed(tiles, self._arrays["rows"]))
 
     def adjoint(self, y: tf.Tensor) -> tf.Tensor:
@@ -88,9 +93,9 @@ class Tiles(_Drawn):
         return tf.reshape(entries, [-1, self.num_entries])
 
     def _joined(self, tiles: tf.Tensor) -> tf.Tensor:
-        strips = tf.reshape(tiles, [-1, SIDE // TILE, SIDE // TILE, TILE, TILE])
-        planes = tf.transpose(strips, [0, 1, 3, 2, 4])
-        return fft.to_images(tf.reshape(planes, [-1, self.image_shape[2], SIDE, SIDE]))
+        grid = [-1, SIDE // TILE, SIDE // TILE, self.image_shape[2], TILE, TILE]
+        strips = tf.transpose(tf.reshape(tiles, grid), [0, 1, 4, 2, 5, 3])
+        return tf.reshape(strips, [-1, *self.image_shape])
 
 
 class Frequencies(_Drawn):
@@ -131,6 +136,13 @@ def any_tiles(rng: np.random.Generator) -> Arrays:
     return _tile_arrays(family, int(rng.integers(_VARIANTS)))
 
 
+def colour_tiles(rng: np.random.Generator) -> Arrays:
+    """For two channels. Some patterns measure both at once."""
+    if rng.random() < _MIXING_SHARE:
+        return _tile_arrays(_across_channels, int(rng.integers(_VARIANTS)))
+    return any_tiles(rng)
+
+
 def frequencies(rng: np.random.Generator) -> Arrays:
     make = rng.choice([_scattered, _spokes, _rows, _blur_gains], p=[0.3, 0.35, 0.1, 0.25])
     gains = np.float64(make(rng)).ravel()
@@ -145,14 +157,14 @@ def _tile_arrays(family: Callable[[np.random.Generator, float], Operator], varia
     """A family's variants are spread evenly over its range, from the fewest rows to the most."""
     place = (0.5 + variant * (5**0.5 - 1) / 2) % 1
     operator = family(np.random.default_rng(variant), place)
-    form, unit = Stationary(_TILE_SHAPE).closed_form(operator), tf.eye(operator.rank)
+    form, unit = Stationary(operator.image_shape).closed_form(operator), tf.eye(operator.rank)
     assert form is not None
     arrays = {
-        "rows": tf.reshape(operator.backproject(unit), [-1, _TILE_PIXELS]),
+        "rows": tf.reshape(fft.to_planes(operator.backproject(unit)), [operator.rank, -1]),
         "profile": operator.noise_profile,
         "spectrum": form.spectrum,
         "basis": form.coefficients(unit),
-        "atoms": tf.reshape(form.images(unit), [-1, _TILE_PIXELS]),
+        "atoms": tf.reshape(fft.to_planes(form.images(unit)), [operator.rank, -1]),
     }
     return {name: np.asarray(values, np.float32) for name, values in arrays.items()}
 
@@ -169,6 +181,11 @@ def _built_in(rng: np.random.Generator, names: list[str], rate: float) -> Operat
 
 def _gaussian(rng: np.random.Generator, place: float) -> Operator:
     return _built_in(rng, ["gaussian"], _rate(place))
+
+
+def _across_channels(rng: np.random.Generator, place: float) -> Operator:
+    count = round(1.2 * _rate(place) * _TILE_PIXELS)
+    return create_operator("gaussian", (TILE, TILE, 2), count, int(rng.integers(2**31)))
 
 
 def _coin_flips(rng: np.random.Generator, place: float) -> Operator:

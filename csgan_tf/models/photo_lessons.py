@@ -40,7 +40,7 @@ _GROUPS = {
     "random": _Group(3, 1, Tiles, operator_pool.random_tiles),
     "any": _Group(2, 1, Tiles, operator_pool.any_tiles),
     "frequencies": _Group(2, 1, Frequencies, operator_pool.frequencies),
-    "colour": _Group(1, 2, Tiles, operator_pool.any_tiles),
+    "colour": _Group(1, 2, Tiles, operator_pool.colour_tiles),
 }
 
 

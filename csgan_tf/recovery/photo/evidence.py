@@ -5,8 +5,8 @@ are `[N, H, W, 1]`, a picture's together, and `noise` is the standard deviation 
 whitened measurement of each plane would have.
 """
 
+import dataclasses
 import functools
-import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -14,6 +14,7 @@ import tensorflow as tf
 
 from csgan_tf.recovery.observation import Observation
 from csgan_tf.recovery.photo.cells import log_energies
+from csgan_tf.recovery.photo.colours import Turned, cosines, mixed, stacked, unstacked
 from csgan_tf.recovery.posterior import posterior_mean, trainable_posterior_mean
 from csgan_tf.sensing.solving import PixelVariances
 from csgan_tf.sensing.stationary import MEAN_LEVEL, Stationary
@@ -33,7 +34,7 @@ class Evidence:
         self._training = training
         self._seen, self._operator = observation, observation.operator
         self._channels = self._operator.image_shape[2]
-        self._turn = _cosines(self._channels)
+        self._turn = cosines(self._channels)
         self._flat = tf.ones_like(self._operator.backproject(observation.white))
         self._pictures = tf.shape(self._flat)[0]
         self._rows_each = tf.shape(observation.white)[0] // tf.maximum(self._pictures, 1)
@@ -44,18 +45,11 @@ class Evidence:
         self._probe_shares = self._measured_shares()
 
     def to_planes(self, pictures: tf.Tensor) -> tf.Tensor:
-        if self._channels == 1:
-            return pictures
-        planes = tf.transpose(pictures @ (self._turn / self._channels), [0, 3, 1, 2])
-        return tf.reshape(planes, tf.concat([[-1], tf.shape(pictures)[1:3], [1]], 0))
+        return unstacked(mixed(pictures, self._turn / self._channels))
 
     def to_pictures(self, planes: tf.Tensor, power: int = 1) -> tf.Tensor:
         """The inverse of `to_planes`. With a `power` of 2, the same for independent variances."""
-        if self._channels > 1:
-            shape = tf.concat([[-1, self._channels], tf.shape(planes)[1:3]], 0)
-            stacks = tf.ensure_shape(tf.reshape(planes, shape), [None, self._channels, None, None])
-            planes = tf.transpose(stacks, [0, 2, 3, 1]) @ self._turn.T**power
-        return tf.ensure_shape(planes, [None, *self._operator.image_shape])
+        return mixed(self._stacked(planes), self._turn.T**power)
 
     def noise(self, judged: tf.Tensor) -> tf.Tensor:
         """The noise to work with: what was told, or else what a picture's planes agree on."""
@@ -105,29 +99,34 @@ class Evidence:
     def step(self, planes: tf.Tensor, doubt: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
         """The change that the measurements ask for, if each pixel errs with variance `doubt`.
 
-        After a corrector the error is nearly white, so most operators need no iteration here.
+        After a corrector the error is nearly white, so most operators need no iteration for grey.
         """
+        if self._channels > 1 or not self._operator.orthonormal:
+            variance = tf.broadcast_to(doubt[:, None, None], tf.shape(planes))
+            return self.weighted_step(planes, variance, noise, _STAGE_STEPS)
+        noise_share = self._operator.noise_variance(self.levels(noise) / self._by_row(doubt))
         residual = self._seen.residual(self.to_pictures(planes))
-        levels = self.levels(noise) / self._by_row(self._channels * doubt)
-        if self._operator.orthonormal:
-            change = self._operator.backproject(
-                residual / (1 + self._operator.noise_variance(levels))
-            )
-        else:
-            change = self._operator.solve(_white(), levels, residual, _STAGE_STEPS).change
-        return self.to_planes(change)
+        return self._operator.backproject(residual / (1 + noise_share))
 
-    def weighted_step(self, planes: tf.Tensor, doubt: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
+    def weighted_step(
+        self, planes: tf.Tensor, doubt: tf.Tensor, noise: tf.Tensor, steps: int = _WEIGHTED_STEPS
+    ) -> tf.Tensor:
         """As `step`, with a variance for each pixel. Where most pixels are certain, as on a black
         background, this finds the others far sooner.
         """
-        seen, split = self._seen.at_level(self.levels(noise)).by_block(), self._operator.split
-        mean, variance = split(self.to_pictures(planes)), split(self.to_pictures(doubt, power=2))
+        turned, length = Turned(self._operator.block), self._channels**0.5
+        seen = dataclasses.replace(self._seen, operator=turned, noise_level=self.levels(noise))
+        mean = self._operator.split(length * self._stacked(planes))
+        variance = self._operator.split(length**2 * self._stacked(doubt))
         if self._training:
-            fitted = trainable_posterior_mean(seen, mean, variance, _WEIGHTED_STEPS)
+            fitted = trainable_posterior_mean(seen, mean, variance, steps)
         else:
-            fitted = posterior_mean(seen, mean, PixelVariances(variance), _WEIGHTED_STEPS)
-        return self.to_planes(self._operator.join(fitted - mean))
+            fitted = posterior_mean(seen, mean, PixelVariances(variance), steps)
+        return unstacked(self._operator.join(fitted - mean) / length)
+
+    def _stacked(self, planes: tf.Tensor) -> tf.Tensor:
+        stacks = stacked(planes, self._channels)
+        return tf.ensure_shape(stacks, [None, *self._operator.image_shape])
 
     def _measured_shares(self) -> tf.Tensor:
         """The share of each probe's energy that each whitened entry accounts for, [4, rank]."""
@@ -176,9 +175,3 @@ class JointEvidence:
 
 def _white() -> PixelVariances:
     return PixelVariances(tf.ones([1, 1, 1, 1]))
-
-
-def _cosines(channels: int) -> np.ndarray:
-    """Orthogonal columns of mean square one, of which the first is all ones."""
-    waves = np.cos(math.pi * np.outer(np.arange(channels) + 0.5, np.arange(channels)) / channels)
-    return (waves / np.sqrt(np.mean(waves**2, axis=0))).astype(np.float32)

@@ -14,6 +14,8 @@ _TYPICAL_NOISE, _LOUDEST_NOISE = 0.02, 50.0
 _SLIGHT_NOISE = 1.5e-3
 # Correctors see a picture less its blur over this many cells, which bfloat16 can hold precisely.
 _BASE_CELLS = 5
+# Differences between channels err this much less than their mean, in variance.
+_DIFFERENCE_DOUBT = 0.1
 _TYPICAL_VARIANCE, _MOST_GAIN = 0.05**2, 4.0
 
 
@@ -52,6 +54,7 @@ def estimates(network: PhotoNetwork, evidence: Evidence | JointEvidence) -> Iter
     base = tf.nn.avg_pool2d(tf.reduce_mean(x, 3, keepdims=True), _BASE_CELLS, 1, "SAME")
     brightness = tf.pad(3 * base - 1.5 * (1 - differs), [[0, 0]] * 3 + [[0, CELL - 1]])
     means, lowest = tf.range(size[0]) - evidence.places, -differs
+    calm = 1 - (1 - _DIFFERENCE_DOUBT) * is_difference
     change, memory = tf.zeros_like(x), None
     for each in network.rounds:
         coverage = evidence.coverage(noise)
@@ -66,7 +69,9 @@ def estimates(network: PhotoNetwork, evidence: Evidence | JointEvidence) -> Iter
             further = 2 * gate * change * tf.minimum(faintness, _MOST_GAIN)
             x = _boxed(x + 3 * dials.error * correction + further, lowest)
             if stage is not each.stages[-1]:
-                change = to_cells(evidence.step(to_planes(x, size), dials.doubt[:, 0, 0], noise))
+                change = to_cells(
+                    evidence.step(to_planes(x, size), dials.doubt[:, 0, 0] * calm, noise)
+                )
                 x += dials.share * change
         reading = each.read(memory, conditions, clues)
         # The error's variance is learned from the error alone, or it would not stay truthful.
