@@ -19,9 +19,9 @@ BEGUN |= {"batch_size": 8, "search_steps": 3, "restarts": 2, "classifier": False
 UNFINISHED = {"unfinished": {"stages": 1}, "unfinished_csgan": {"method": "csgan"}}
 
 
-def assert_gives_what_it_gave(run, name, tolerance):
+def assert_gives_what_it_gave(run, name, tolerance, recovery=None):
     with np.load(STORED / f"{name}.npz") as expected:
-        result = run.recover(expected["y"], check=False)
+        result = run.recover(expected["y"], recovery, check=False)
         for key in set(expected) - {"y"}:
             np.testing.assert_allclose(result[key], expected[key], atol=tolerance, strict=True)
 
@@ -45,7 +45,7 @@ def test_a_stored_run_gives_the_same_results(name):
 def test_a_run_stored_halfway_ends_where_it_would_have(name, tmp_path):
     run_dir = shutil.copytree(STORED / name, tmp_path / "run")
     csgan_tf.train(run_dir, **BEGUN, **UNFINISHED[name])
-    assert_gives_what_it_gave(csgan_tf.load(run_dir), name, 1e-3)
+    assert_gives_what_it_gave(csgan_tf.load(run_dir), name, 1e-3, "refined")
 
 
 def test_every_stored_run_is_tried_and_still_in_its_own_format():

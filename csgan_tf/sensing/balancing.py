@@ -9,8 +9,8 @@ from csgan_tf.errors import InputError
 
 Map = Callable[[tf.Tensor], tf.Tensor]
 
-_POWER_STEPS = 12
-# Power iteration reaches the norm from below.
+_LANCZOS_STEPS = 12
+# Lanczos iteration reaches the norm from below.
 _NORM_MARGIN = 1.08
 
 
@@ -29,12 +29,12 @@ class Balance:
 
     def normalized(self, forward: Map, adjoint: Map) -> Balance:
         """The same, with all gains scaled so that G⁻¹ U A has a norm just under 1."""
-        w, norm = probes(1, len(self.gains)), 0.0
-        for _ in range(_POWER_STEPS):
-            w = self.whiten(forward(adjoint(self.transposed(w))))
-            w = tf.cast(w, tf.float64)
-            size = float(tf.norm(w))
-            w, norm = tf.cast(w / max(size, 1e-300), tf.float32), size**0.5
+
+        def gram(w: np.ndarray) -> np.ndarray:
+            image = adjoint(self.transposed(tf.constant(w[None], tf.float32)))
+            return np.asarray(self.whiten(forward(image)), np.float64)[0]
+
+        norm = _largest_eigenvalue(gram, len(self.gains)) ** 0.5
         # Under this, what is left is the rounding of entries whose gain is already right.
         return Balance(self.turn, self.gains * max(norm, 1e-5) * _NORM_MARGIN)
 
@@ -64,6 +64,22 @@ def without_even_glow(forward: Map, adjoint: Map, image_shape: Sequence[int]) ->
     gains[1:] = Balance(reflect, gains).normalized(forward, adjoint).gains[1:]
     gains[0] = max(glow_gain, gains[1:].max(initial=0))
     return Balance(reflect, gains).normalized(forward, adjoint)
+
+
+def _largest_eigenvalue(times: Callable[[np.ndarray], np.ndarray], size: int) -> float:
+    """By Lanczos. Power iteration stalls where its start has little of the largest direction."""
+    vector = np.asarray(probes(1, size), np.float64)[0]
+    vector, previous = vector / np.linalg.norm(vector), np.zeros(size)
+    diagonal, beside = [], [0.0]
+    for _ in range(min(_LANCZOS_STEPS, size)):
+        product = times(vector)
+        diagonal.append(product @ vector)
+        product -= diagonal[-1] * vector + beside[-1] * previous
+        beside.append(float(np.linalg.norm(product)))
+        if beside[-1] <= 1e-5 * max(np.abs(diagonal)):
+            break
+        vector, previous = product / beside[-1], vector
+    return max(0.0, np.linalg.eigvalsh(np.diag(diagonal) + np.diag(beside[1:-1], -1))[-1])
 
 
 def probes(*shape: int) -> tf.Tensor:

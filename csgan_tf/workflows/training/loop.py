@@ -230,7 +230,9 @@ class _Trainer:
             "validation_error": self.best_error,
             "rival_errors": self.rival_errors,
             "fallback": fallback,
-            "misfit_threshold": misfit_threshold(self.validation.model, self.validation.y),
+            "misfit_threshold": misfit_threshold(
+                self.validation.model, self.validation.graph, self.validation.y
+            ),
         }
         write_json(self.directory.result_file, result)
         return result

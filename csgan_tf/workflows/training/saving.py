@@ -14,6 +14,7 @@ from csgan_tf.runs.rivals import Rivals, trial, winner
 from csgan_tf.runs.trained import inference_model
 from csgan_tf.sensing.noise import simulate
 from csgan_tf.sensing.registry import save_operator
+from csgan_tf.serving.graph import Graph
 from csgan_tf.workflows.training.validation import misfit_threshold
 
 
@@ -35,7 +36,8 @@ def save_run(model: Trainer, run_dir: str | Path, images: np.ndarray) -> None:
     set_state(variables, get_state(named_variables(model.networks())))
     images = as_floats(images).numpy()
     Trainer.adapt(copy, images)  # Only the brightness: a method's own statistics are trained in.
-    threshold = misfit_threshold(copy, simulate(operator, images, copy.noise_std, config.seed))
+    y = simulate(operator, images, copy.noise_std, config.seed)
+    threshold = misfit_threshold(copy, Graph(copy.reconstructor(), operator, repeatable=False), y)
     rivals, error = Rivals(images=images), trial(operator, images, copy.noise_std)
     errors = {name: error(each) for name, each in rivals.under(operator, copy.floor_level).items()}
     own_error = error(copy.reconstructor())

@@ -10,7 +10,7 @@ from csgan_tf.archives import Arrays
 from csgan_tf.chunks import rows_per_chunk
 from csgan_tf.models.noise_range import LOWEST_SNR_DB
 from csgan_tf.models.trainer import Trainer
-from csgan_tf.recovery.reconstructor import Reconstructor
+from csgan_tf.recovery.reconstructor import Reconstructor, Result
 from csgan_tf.runs.rivals import recovered
 from csgan_tf.runs.trained import verdict_of
 from csgan_tf.sensing.noise import noise_std_at_snr, simulate_pictures
@@ -88,15 +88,14 @@ class Validation:
         return Score(error, {"withheld_mse": error}, result)
 
 
-def misfit_threshold(model: Trainer, y: np.ndarray) -> float:
+def misfit_threshold(model: Trainer, graph: Graph, y: np.ndarray) -> float:
     """A little above the largest misfit of these valid rows at the lowest supported SNR."""
     generator = np.random.default_rng(model.config.seed)
     level = noise_std_at_snr(y, LOWEST_SNR_DB).numpy()[:, None]
     noisy = y + level * generator.standard_normal(y.shape, np.float32)
-    operator = model.operator
-    misfits = Graph(model.reconstructor(), operator, verdict_of(model, operator), False)(noisy)[
-        "misfit"
-    ]
+    result = graph(noisy)
+    pictures = Result(result["images"], generated=result.get("generated"))
+    misfits = verdict_of(model, model.operator).misfit(model.operator, noisy, pictures).numpy()
     # With few rows, the largest seen says little about the largest to come.
     return _THRESHOLD_MARGIN * float(max(misfits.max(), misfits.mean() + 3 * misfits.std()))
 
