@@ -94,8 +94,8 @@ def test_plain_rows_give_one_block_each_and_a_grid_looks_across_borders(block_ru
     [
         (np.zeros((11, 2)), "12 blocks"),
         (np.ones((12, 2)), "two blocks"),
-        (np.arange(24).reshape(12, 2) - 1, "from 0"),
-        (np.arange(24).reshape(12, 2) * 1000 + 1, "past the limit"),
+        (np.arange(24).reshape(12, 2) - 1, "not negative"),
+        (np.arange(24).reshape(12, 2) ** 3, "past the limit"),
     ],
 )
 def test_bad_positions_are_named(block_run, scene, positions, cause):

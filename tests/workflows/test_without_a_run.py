@@ -96,7 +96,8 @@ def test_a_blur_is_undone_whether_or_not_it_wraps_around(reconstructed):
 
 
 def test_a_blurred_pictures_noise_is_judged_from_the_frequencies_that_it_lacks(command, tmp_path):
-    blurred = ndimage.convolve(0.1 + 0.8 * PHANTOM, PSF, mode="wrap")
+    scene = 0.1 + 0.8 * np.kron(PHANTOM, np.ones((3, 3)))  # Enough pixels to measure noise by.
+    blurred = ndimage.convolve(scene, PSF, mode="wrap")
     noisy = blurred + 0.02 * np.random.default_rng(0).normal(size=blurred.shape)
     Image.fromarray(np.uint8(np.rint(255 * noisy))).save(tmp_path / "blurred.png")
     Image.fromarray(np.uint8(np.rint(240 * PSF / PSF.max()))).save(tmp_path / "psf.png")
@@ -106,9 +107,9 @@ def test_a_blurred_pictures_noise_is_judged_from_the_frequencies_that_it_lacks(c
     )
     with np.load(tmp_path / "x.npz") as result:
         assert result["noise_std"] == pytest.approx([0.02], rel=0.2)
-        judged = psnr(result["images"], 0.1 + 0.8 * PHANTOM)
+        judged = psnr(result["images"], scene)
     told = by_tv(noisy, "convolution", psf=PSF, noise_std=0.02)
-    assert judged > psnr(told, 0.1 + 0.8 * PHANTOM) - 0.5 > psnr(blurred, 0.1 + 0.8 * PHANTOM)
+    assert judged > psnr(told, scene) - 0.5 > psnr(blurred, scene)
 
 
 def test_a_psf_given_as_the_matrix_is_refused(refusal, tmp_path):
