@@ -96,7 +96,7 @@ def test_a_blur_is_undone_whether_or_not_it_wraps_around(reconstructed):
 
 
 def test_a_blurred_pictures_noise_is_judged_from_the_frequencies_that_it_lacks(command, tmp_path):
-    scene = 0.1 + 0.8 * np.kron(PHANTOM, np.ones((3, 3)))  # Enough pixels to measure noise by.
+    scene = 0.1 + 0.8 * np.tile(PHANTOM, (3, 3))  # Enough pixels to measure noise by.
     blurred = ndimage.convolve(scene, PSF, mode="wrap")
     noisy = blurred + 0.02 * np.random.default_rng(0).normal(size=blurred.shape)
     Image.fromarray(np.uint8(np.rint(255 * noisy))).save(tmp_path / "blurred.png")
