@@ -31,7 +31,7 @@ TIMED = flags.DEFINE_bool("timed", True, "Record time and memory. Needs an idle 
 
 MNIST, FACES = "--data={shared}/data/mnist", "--data={shared}/data/faces64"
 CAMERA = "--operator={shared}/data/camera/phi_0_10_1089.mat --pixel_order=F --image_shape=33,33,1"
-NATURAL = f"--data={{shared}}/data/natural/train400.zip --blocks {CAMERA}"
+NATURAL = f"--data={{shared}}/data/natural/train400.zip --blocks --method=unrolled {CAMERA}"
 DIGITS_AND_CLOTHES = {"mnist": MNIST, "fashion": "--data={fashion}"}
 CLASSES = {"classes": "--num_images=10000 --baselines=smashed_filter,perceptron"}
 NOISE = {f"{db}_db": f"--snr_db={db} --baselines=linear" for db in (40, 20, 10)}
@@ -99,7 +99,6 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
         )
         for precision in ("float32", "mixed_bfloat16")
     },
-    "camera": (f"{NATURAL} --noise_std=0.04 {SHORT}", {}),
 }
 
 

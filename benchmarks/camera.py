@@ -1,6 +1,6 @@
 """The three scenes of a real block camera, from their .mat files through the command.
 
-    python benchmarks/camera.py --shared=DIR --run_dir=runs/benchmarks/camera
+    python benchmarks/camera.py --shared=DIR
 
 The score is PSNR against the displayed picture, once the camera's warp, tone curve and uneven
 light have been fitted. `camera_score.py` in --shared does that.
@@ -19,7 +19,6 @@ from timing import print_header, print_row, run_command
 from csgan_tf.workflows.evaluation import figures
 
 SHARED = flags.DEFINE_string("shared", None, "Holds data/ and camera_score.py.", required=True)
-RUN_DIR = flags.DEFINE_string("run_dir", None, "The `camera` cell of accuracy.py, to score too.")
 PICTURE = flags.DEFINE_string("picture", None, "Where to draw the house, as the last row has it.")
 
 SCENES = ("cameraman", "house", "foreman")
@@ -40,7 +39,7 @@ def canvas(camera: Path, scene: str, how: dict[str, object]) -> np.ndarray:
         files = {"block_positions": Path(name, "places.npy"), "output": Path(name, "picture.npy")}
         np.save(files["block_positions"], block_positions(camera))
         measurements = camera / f"{scene}_cs_meas_0_10.mat"
-        run_command("reconstruct", measurements=measurements, gain="auto", **files, **how)
+        run_command("reconstruct", measurements=measurements, **files, **how)
         picture = np.load(files["output"])[0, ..., 0]
     return np.pad(picture, [(0, spare) for spare in np.subtract(CANVAS, picture.shape)])
 
@@ -56,8 +55,6 @@ def main(_: list[str]) -> None:
         for name in ("stationary", "tv", "shipped")
         for told in (True, False)
     }
-    if RUN_DIR.value:
-        ways["a trained run"] = {"run_dir": RUN_DIR.value}
     print_header("Recovery", *SCENES, "Mean")
     for title, how in ways.items():
         scores = []

@@ -59,6 +59,7 @@ def main(_: list[str]) -> None:
             grow_folder(folder / "pictures", size)
             files = {"run_dir": folder / f"files_{size}", "data": folder / "pictures"}
             blocks = {"blocks": True, "image_shape": "16,16,1", "steps": TRAINING_STEPS}
+            blocks["method"] = "unrolled"
             report("`train --blocks` on a folder", size, "train", **files, **blocks)
 
 
