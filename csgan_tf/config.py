@@ -57,12 +57,22 @@ class OperatorSettings:
     origin: str = _setting(
         "auto", "Where --mask or --psf has its origin.", choices=("auto", "middle", "corner")
     )
+    image_origin: str = _setting(
+        "auto",
+        "fourier: the pixel that the transform counts from; middle if ifftshift comes before it.",
+        choices=("auto", "middle", "corner"),
+    )
     indices: Any = _setting(None, "hadamard: a file that lists the rows of Sylvester's matrix.")
     first_index: int | None = _setting(None, "Whether --indices counts from 0 or from 1.", least=0)
     num_angles: int | None = _setting(None, "radon: even steps through 180 degrees.", least=1)
     angles: Any = _setting(None, "radon: a file of angles in degrees, instead of --num_angles.")
     num_detectors: int | None = _setting(
-        None, "radon: the length of a projection. Default: the image's diagonal.", least=1
+        None, "radon: the length of a projection. Default: 1.42 x the longer side.", least=1
+    )
+    axis_detector: float | None = _setting(
+        None,
+        "radon: the detector, counted from 0, that faces the axis; may be a fraction.",
+        least=0,
     )
     pixel_order: str = _setting(
         "auto",
@@ -290,11 +300,15 @@ CONFIGS: dict[str, type[Config]] = {
 
 def parse_image_shape(shape: str | Sequence[int]) -> tuple[int, int, int]:
     """Reads `28,28,1`; without the channels, the image is grey."""
-    parts = shape.split(",") if isinstance(shape, str) else [str(size) for size in shape]
+    parts = shape.split(",") if isinstance(shape, str) else [str(size) for size in _listed(shape)]
     sizes = [int(part) if part.strip().isdecimal() else 0 for part in parts]
     if len(sizes) not in (2, 3) or 0 in sizes:
         raise InputError(f"--image_shape={shape} is not height,width,channels; write it 28,28,1.")
     return sizes[0], sizes[1], sizes[2] if len(sizes) == 3 else 1
+
+
+def _listed(sizes: Any) -> Iterable[Any]:
+    return sizes if isinstance(sizes, Iterable) else [sizes]
 
 
 def number_or_text(value: str) -> float | str:

@@ -14,11 +14,12 @@ from csgan_tf.config import (
     CONFIGS,
     FILE_SETTINGS,
     LAYOUTS,
-    OPERATOR_FILES,
     RECOVERY_SETTINGS,
     SPLITS,
+    Config,
     OperatorSettings,
     number_or_text,
+    parse_image_shape,
 )
 from csgan_tf.errors import InputError
 
@@ -111,8 +112,7 @@ def open_trained(command: Command) -> TrainedRun:
 
     values, given = command.flags, command.given(_OPERATOR)
     description = RunDirectory(values.run_dir).description()
-    if "operator" not in given and (stray := given.keys() & {*OPERATOR_FILES, "num_angles"}):
-        raise InputError(f"--{min(stray)} describes another operator. Give --operator with it.")
+    _check_agrees(command, description.config, "operator" in given)
     runtime.import_quietly()
     from csgan_tf.runs.trained import load
 
@@ -123,6 +123,15 @@ def open_trained(command: Command) -> TrainedRun:
             defaults["pixel_order"] = run.config.pixel_order
         return run.with_operator(**defaults | given)
     return run if values.num_measurements is None else run.with_first_rows(values.num_measurements)
+
+
+def _check_agrees(command: Command, config: Config, has_operator: bool) -> None:
+    """Refuses a flag that the run would overrule."""
+    fixed = {"image_shape", "blocks", *([] if has_operator else _OPERATOR)} - {"num_measurements"}
+    for name, value in command.given(sorted(fixed & set(command.flags))).items():
+        if (parse_image_shape(value) if name == "image_shape" else value) != getattr(config, name):
+            advice = "Give --operator with it" if name in _OPERATOR else "Leave it out"
+            raise InputError(f"--{name} differs from that of the run. {advice}.")
 
 
 def _open_untrained(command: Command) -> Run:

@@ -26,13 +26,22 @@ shared_flags.add_settings(COMMAND, _SETTINGS)
 def _train(values: flags.FlagValues) -> None:
     settings = COMMAND.given(_SETTINGS)
     # A bad value is refused here, before TensorFlow loads.
-    if Config.create(**settings).method in _OF_SMALL_LAYERS and "tensorflow" not in sys.modules:
+    config = Config.create(**{"method": _stored_method(values)} | settings)
+    if config.method in _OF_SMALL_LAYERS and "tensorflow" not in sys.modules:
         runtime.favour_small_operations()
     runtime.import_quietly()
     from csgan_tf.workflows.training.loop import train
 
     if result := train(values.run_dir, values.strategy, **settings):
         print(_summary(result))
+
+
+def _stored_method(values: flags.FlagValues) -> str | None:
+    """That of the run which is resumed, or gone on from."""
+    from csgan_tf.runs.directory import RunDirectory
+
+    folders = (RunDirectory(each) for each in (values.run_dir, values.init_from) if each)
+    return next((each.description().config.method for each in folders if each.exists()), None)
 
 
 def _summary(result: dict[str, Any]) -> str:

@@ -1,6 +1,5 @@
 """The operator that a user names: a built-in one, a matrix, a saved operator or code."""
 
-import dataclasses
 import logging
 import os
 import zipfile
@@ -72,31 +71,12 @@ def needs_image_shape(settings: OperatorSettings) -> bool:
     return is_open and settings.image_shape is None
 
 
-def sized_by_measurements(settings: OperatorSettings, shape: tuple[int, ...]) -> OperatorSettings:
-    """Fills in what the shape of a blurred picture, or of one sinogram, leaves in no doubt."""
-    name = settings.operator if is_built_in(settings.operator) else None
-    if name == "convolution" and settings.image_shape is None and len(shape) in (2, 3, 4):
-        size = shape[-3:] if len(shape) > 2 and shape[-1] in (1, 3) else (*shape[-2:], 1)
-        logger.info("y is taken to hold pictures of %s. --image_shape sets another.", size)
-        return dataclasses.replace(settings, image_shape=parse_image_shape(size))
-    if name == "radon" and settings.num_detectors is None and len(shape) == 2 and min(shape) > 1:
-        count = settings.num_angles if settings.angles is None else np.size(_array(settings.angles))
-        # Rows of whole sinograms are far longer than any projection.
-        if (
-            count in shape
-            and settings.image_shape
-            and max(count, 2 * max(settings.image_shape)) >= max(shape)
-        ):
-            return dataclasses.replace(settings, num_detectors=sum(shape) - count)
-    return settings
-
-
 def _built_in(settings: OperatorSettings) -> Operator:
-    options = {name: getattr(settings, name) for name in (*OPTIONS, "origin")}
+    options = {name: getattr(settings, name) for name in (*OPTIONS, "origin", "image_origin")}
     options["pixel_order"] = "F" if settings.pixel_order == "F" else "C"
     check_options(settings.operator, options)
     options |= {
-        name: _array(options[name]) for name in OPERATOR_FILES if options.get(name) is not None
+        name: as_array(options[name]) for name in OPERATOR_FILES if options.get(name) is not None
     }
     if str(settings.psf).lower().endswith(IMAGE_SUFFIXES) and options["psf"].sum(axis=(0, 1)).all():
         logger.info("A picture has no scale of its own, so the PSF is scaled to sum to 1.")
@@ -104,13 +84,15 @@ def _built_in(settings: OperatorSettings) -> Operator:
     shape = settings.image_shape
     if shape is None and settings.mask is not None:
         shape = parse_image_shape(np.atleast_2d(options["mask"]).shape[:2])
+        if 1 in shape[:2]:
+            raise InputError("--mask lists only lines. Repeat it to the size of the picture.")
     if shape is None:
         raise InputError(f"--operator={settings.operator} needs --image_shape, as in 28,28,1.")
     sizes = settings.num_measurements, settings.seed, settings.scale_factor
     return create_operator(settings.operator, shape, *sizes, **options)
 
 
-def _array(source: Any) -> np.ndarray:
+def as_array(source: Any) -> np.ndarray:
     return read_array(str(source)) if isinstance(source, str | os.PathLike) else np.asarray(source)
 
 

@@ -36,9 +36,9 @@ class Photo(Trainer):
             config.rounds or shipped.count_rounds(shipped.shipped_weights())
         )
         if config.init_from != FROM_SCRATCH:
-            self.start_from(shipped.shipped_weights(), same_operator=False)
+            self.start_from(shipped.shipped_weights(), same_problem=False)
 
-    def start_from(self, weights: Arrays, same_operator: bool) -> None:
+    def start_from(self, weights: Arrays, same_problem: bool) -> None:
         shipped.load_rounds(self.network, weights)
         self.starts_trained = True
 

@@ -34,8 +34,8 @@ class Trainer(keras.Model):
     can_generate: ClassVar[bool] = False
     # With blocks, a training image is this many of them a side.
     patch_blocks: ClassVar[int] = 1
-    # Those of `networks` that mean nothing under another operator.
-    bound_to_operator: ClassVar[tuple[str, ...]] = ()
+    # Those of `networks` that rest on the statistics of one set of images under one operator.
+    bound_to_problem: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, config: Config, operator: Operator, num_classes: int = 0) -> None:
         # Only the networks inside follow the precision: y and the statistics stay float32.
@@ -52,6 +52,7 @@ class Trainer(keras.Model):
         # A method that learns its classifier jointly puts it here.
         self.classifier: keras.layers.Layer | None = None
         self.starts_trained = False
+        self.adapted_to = 0  # distinct pictures and rows of y
         # Were it named as in a step's logs, `fit` would report its own idle metrics instead.
         self.test_error = keras.metrics.Mean("test_error")
         self.built = True
@@ -89,18 +90,17 @@ class Trainer(keras.Model):
         rows = [] if measurements is None else [measurements]
         if images is not None:
             rows += [self.operator.forward(as_floats(each)).numpy() for each in in_chunks(images)]
+        self.adapted_to = privacy.count_distinct(images) + privacy.count_distinct(measurements)
         levels = np.concatenate([row_levels(each) for each in rows])
         self.typical_rms.assign(np.sqrt(np.square(levels).mean()))
         self.bright_rms.assign(bright_level(levels))
 
-    def start_from(self, weights: Arrays, same_operator: bool) -> None:
+    def start_from(self, weights: Arrays, same_problem: bool) -> None:
         """After `adapt`, takes over each network of another run that fits this one."""
         taken = False
         for group, network in self.networks().items():
             variables = named_variables({group: network})
-            is_own = group == "statistics" or (
-                group in self.bound_to_operator and not same_operator
-            )
+            is_own = group == "statistics" or (group in self.bound_to_problem and not same_problem)
             if not is_own and fits(variables, weights):
                 set_state(variables, weights)
                 taken = True

@@ -42,7 +42,7 @@ class Unrolled(Trainer):
     recoveries = ("refined", "latent")
     learns_from_measurements = True
     patch_blocks = 3  # The middle block then has neighbours all round.
-    bound_to_operator = ("linear", "encoder")
+    bound_to_problem = ("linear", "encoder")
 
     def __init__(self, config: UnrolledConfig, operator: Operator, num_classes: int = 0) -> None:
         super().__init__(config, operator, num_classes)
@@ -75,7 +75,7 @@ class Unrolled(Trainer):
             Shifts.of(self.config.max_shift, self.operator.image_shape, measurements is not None),
             self.config.seed,
         )
-        count = privacy.count_distinct(images) + privacy.count_distinct(measurements)
+        count = self.adapted_to
         self.num_pictures.assign(count)
         forget_scarce_pictures(self.network.linear, images, observations, count)
         if not self.trains_generator():

@@ -110,7 +110,9 @@ class RunDirectory:
     def check_usable(self) -> None:
         """Refuses a folder that holds something other than a run, or the beginnings of one."""
         if self.path.exists() and not self.exists():
-            ours = {self.operator_file, self.seen_file, self._lock_file}
+            # A user may call a file operator.npz too. A run writes its own after `seen_file`.
+            ours = {self.seen_file, self._lock_file}
+            ours |= {self.operator_file} if self.seen_file.exists() else set()
             entries = self.path.iterdir() if self.path.is_dir() else [self.path]
             if any(
                 entry not in ours and not entry.name.startswith(atomic.STAGING_PREFIX)

@@ -137,7 +137,7 @@ class TrainedRun(Run):
         count = len(np.unique(seen["digests"]))
         # A picture gives many different blocks.
         is_scarce = not self.config.blocks and 0 < count < self.model.pictures_to_hide()
-        return is_scarce or bool(seen.get("inherits_pictures"))
+        return is_scarce or bool(seen.get("reveals_pictures"))
 
     def with_operator(self, operator: Any, **settings: Any) -> Self:
         other = super().with_operator(operator, **settings)

@@ -9,12 +9,12 @@ from csgan_tf import runtime
 from csgan_tf.config import Inputs, OperatorSettings
 from csgan_tf.data.images.sources import DataSpec, open_split
 from csgan_tf.errors import InputError
+from csgan_tf.instrument.geometry import sized_by_measurements
 from csgan_tf.instrument.instrument import Instrument, Measurements, stored
 from csgan_tf.instrument.operators import (
     is_built_in,
     needs_image_shape,
     open_operator,
-    sized_by_measurements,
 )
 from csgan_tf.models.shipped import shipped_network
 from csgan_tf.presets import FAST_ROUNDS
@@ -83,7 +83,7 @@ def open_untrained(
         raise InputError("--preset is for the shipped prior. Leave it out, or --baseline.")
     runtime.allow_memory_growth()
     if measurements is not None and is_built_in(settings.operator):
-        settings = sized_by_measurements(settings, stored(measurements).shape)
+        settings = sized_by_measurements(settings, stored(measurements))
     operator = open_operator(settings)
     config = Inputs(image_shape=operator.image_shape, blocks=blocks)
     if baseline is None:

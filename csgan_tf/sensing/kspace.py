@@ -19,19 +19,29 @@ _SAMPLED_SHARE = 0.9
 _WIDTHS = np.geomspace(1, 24, 20)
 # A phase of this many radians costs about as much as leaving the closed form does.
 _LEAST_PHASE = 0.01
+# A scene seldom has this many times as much power in its corners as in its middle.
+_CORNER_RATIO = 10
 
 
 class KSpaceOperator(fourier.FourierOperator):
     """Samples of the unitary 2-D DFT at `places`: flat indices into a mask [H, W], in y's order.
 
-    The mask has frequency zero at (H // 2, W // 2) if it is `centred`, and else at (0, 0).
+    The mask has frequency zero at (H // 2, W // 2) if it is `centred`, and else at (0, 0). The
+    transform counts from pixel (H // 2, W // 2) if `image_origin` is "middle".
     """
 
     def __init__(
-        self, name: str, image_shape: Sequence[int], places: np.ndarray, centred: bool
+        self,
+        name: str,
+        image_shape: Sequence[int],
+        places: np.ndarray,
+        centred: bool,
+        image_origin: str = "auto",
     ) -> None:
         height, width, _ = image_shape
         self._places, self._centred = places, bool(centred)
+        self._image_origin = str(image_origin)
+        self._origin = (height // 2, width // 2) if self._image_origin == "middle" else None
         numbers = np.arange(height * width).reshape(height, width)
         self._frequencies = (np.fft.fftshift(numbers) if centred else numbers).ravel()[places]
         super().__init__(name, image_shape, *fourier.samples(self._frequencies, image_shape), True)
@@ -39,6 +49,8 @@ class KSpaceOperator(fourier.FourierOperator):
         self.departure = Departure(self._has_phase, self._with_phase)
 
     def from_grids(self, grids: np.ndarray) -> np.ndarray:
+        if np.count_nonzero(grids) > 0.75 * grids.size > self.num_samples * len(grids):
+            grids = self._laid_out_like_mask(grids)
         values = grids.reshape(len(grids), -1, grids.shape[3])
         outside = np.delete(values, self._places, axis=1)
         # Fully sampled k-space has values nearly everywhere, and zero-filled k-space nowhere.
@@ -47,10 +59,36 @@ class KSpaceOperator(fourier.FourierOperator):
                 "The k-space has samples where the mask has none. Lay both out alike, centred or "
                 "not, and check that --mask is the one that this scan used."
             )
+        if self._image_origin == "auto" and _lies_in_corners(grids):
+            raise InputError(
+                "The picture would lie in the four corners, as it does when ifftshift comes before "
+                "the transform. Give --image_origin=middle, or corner if the scene is like that."
+            )
         return super().from_grids(values[:, self._places])
 
+    def keeping(self, indices: np.ndarray) -> Operator | None:
+        return None if self._origin else super().keeping(indices)
+
     def definition(self) -> dict[str, np.ndarray]:
-        return {"places": self._places, "centred": np.array(self._centred)}
+        layout = {"centred": np.array(self._centred), "image_origin": np.array(self._image_origin)}
+        return {"places": self._places} | layout
+
+    def _transform(self, images: tf.Tensor) -> tf.Tensor:
+        images = tf.reshape(images, [-1, *self.image_shape])
+        return super()._transform(_rolled(images, self._origin, -1))
+
+    def _transpose(self, coefficients: tf.Tensor) -> tf.Tensor:
+        return _rolled(super()._transpose(coefficients), self._origin, 1)
+
+    def _laid_out_like_mask(self, grids: np.ndarray) -> np.ndarray:
+        """Fully sampled k-space shows where it has frequency zero, by being strongest there."""
+        strengths = np.abs(grids).sum(axis=(0, 3))
+        in_middle, at_corner = np.fft.ifftshift(strengths)[0, 0], strengths[0, 0]
+        if self._centred and at_corner > 4 * in_middle:
+            return np.fft.fftshift(grids, axes=(1, 2))
+        if not self._centred and in_middle > 4 * at_corner:
+            return np.fft.ifftshift(grids, axes=(1, 2))
+        return grids
 
     def _has_phase(self, y: tf.Tensor) -> tf.Tensor:
         """The coarse image of a real scene is real, and its strongest frequency is zero."""
@@ -67,7 +105,7 @@ class KSpaceOperator(fourier.FourierOperator):
         window = tf.roll(self._window, [peak // width, peak % width], [0, 1])
         coarse = tf.signal.ifft2d(spectra * window)
         phase = coarse / fft.as_complex(tf.abs(coarse) + 1e-20)
-        return PhasedOperator(self._sampler, phase), y
+        return PhasedOperator(self._sampler, phase, self._origin), y
 
     def _peak(self, spectra: tf.Tensor) -> tf.Tensor:
         """The flat index of the strongest frequency, or 0 where there is no centre to be found."""
@@ -133,25 +171,38 @@ class PhasedOperator(Operator):
 
     is_complex, accuracy = True, _LEAST_PHASE
 
-    def __init__(self, sampler: _Sampler, phase: tf.Tensor) -> None:
+    def __init__(self, sampler: _Sampler, phase: tf.Tensor, origin: tuple[int, int] | None) -> None:
         super().__init__("fourier", sampler.image_shape, len(sampler.balance.gains))
-        self._sampler, self._phase = sampler, phase
+        self._sampler, self._phase, self._origin = sampler, phase, origin
         self._scale = math.sqrt(math.prod(self.image_shape[:2]))
         self.entry_rms = (2 * math.prod(self.image_shape)) ** -0.5
 
     def forward(self, images: tf.Tensor) -> tf.Tensor:
-        spectra = tf.signal.fft2d(fft.as_complex(fft.to_planes(images)) * self._phase)
+        planes = fft.to_planes(_rolled(images, self._origin, -1))
+        spectra = tf.signal.fft2d(fft.as_complex(planes) * self._phase)
         return self._sampler.sample(spectra) / self._scale
 
     def adjoint(self, y: tf.Tensor) -> tf.Tensor:
         planes = tf.signal.ifft2d(self._sampler.spread(y * self._scale))
-        return fft.to_images(tf.math.real(planes * tf.math.conj(self._phase)))
+        images = fft.to_images(tf.math.real(planes * tf.math.conj(self._phase)))
+        return _rolled(images, self._origin, 1)
 
     def cached(self, key: object, compute: object) -> None:
         """The phase is a tensor of the graph, so nothing can be worked out ahead of it."""
 
     def _balanced(self) -> Balance:
         return self._sampler.balance
+
+
+def _rolled(images: tf.Tensor, origin: tuple[int, int] | None, way: int) -> tf.Tensor:
+    return images if origin is None else tf.roll(images, [way * each for each in origin], [1, 2])
+
+
+def _lies_in_corners(grids: np.ndarray) -> bool:
+    """Whether the zero-filled pictures are all but black in the middle, and not at the corners."""
+    power = np.square(np.abs(np.fft.ifft2(grids, axes=(1, 2)))).sum(axis=(0, 3))
+    middle = tuple(slice(side // 4, side - side // 4) for side in power.shape)
+    return bool(np.fft.fftshift(power)[middle].sum() > _CORNER_RATIO * power[middle].sum())
 
 
 def fourier_or_masked(request: Request) -> Operator:
@@ -180,4 +231,4 @@ def fourier_or_masked(request: Request) -> Operator:
     at_corner, in_middle = mask[0, 0] != 0, np.fft.ifftshift(mask)[0, 0] != 0
     is_plain = request.origin == "auto" and at_corner != in_middle
     centred = in_middle if is_plain else request.is_centred(mask != 0)
-    return KSpaceOperator(request.name, request.image_shape, places, centred)
+    return KSpaceOperator(request.name, request.image_shape, places, centred, request.image_origin)

@@ -27,27 +27,39 @@ class RadonOperator(Operator):
 
     The image turns about pixel (H // 2, W // 2), which faces detector `num_detectors // 2`. At 0°
     the sums run down the columns, and at 90° along the rows, from the bottom row to the top.
+    With an `axis_detector`, the image turns about its exact middle, which faces that place.
     """
 
     compiles = False
 
     def __init__(
-        self, name: str, image_shape: Sequence[int], angles: np.ndarray, num_detectors: int
+        self,
+        name: str,
+        image_shape: Sequence[int],
+        angles: np.ndarray,
+        num_detectors: int,
+        axis_detector: float | None = None,
     ) -> None:
         height, width, channels = image_shape
         self._angles, self._detectors = np.asarray(angles, np.float64), int(num_detectors)
         count = len(self._angles)
         super().__init__(name, image_shape, count * self._detectors * channels)
         self.grid_sizes = (count, self._detectors), (self._detectors, count)
+        self._axis, shifts = axis_detector, np.zeros((count, 1))
+        if axis_detector is not None:
+            radians, (down, across) = np.radians(self._angles), (1 - np.mod((height, width), 2)) / 2
+            shifts[:, 0] = across * np.cos(radians) - down * np.sin(radians)
+            shifts += float(axis_detector) - self._detectors // 2
         # Projections are periodic, so they must be long enough for no end to wrap around.
-        self._length = fft.fast_length(
-            max(self._detectors, math.ceil(math.hypot(height, width)) + 2)
-        )
+        reach = max(self._detectors, math.ceil(math.hypot(height, width)) + 2)
+        self._length = fft.fast_length(reach + math.ceil(2 * abs(shifts).max()))
         if count * self._length * _TAPS**2 > MAX_MATRIX_ENTRIES:
             most = MAX_MATRIX_ENTRIES // (self._length * _TAPS**2)
             raise InputError(
                 f"At this size the limit is {most:,} angles, not {count:,}; use fewer."
             )
+        turns = 2 * np.pi * np.fft.fftfreq(self._length) * shifts
+        self._cosines, self._sines = (tf.constant(f(turns), tf.float32) for f in (np.cos, np.sin))
         self._fine = [fft.fast_length(2 * side + _TAPS) for side in (height, width)]
         self._slices = self._interpolation()
         taper = np.outer(*map(_taper, (height, width), self._fine, strict=False))
@@ -60,13 +72,18 @@ class RadonOperator(Operator):
         spare = [[0, 0], [0, 0], [0, self._fine[0] - height], [0, self._fine[1] - width]]
         planes = tf.roll(tf.pad(planes, spare), [-(height // 2), -(width // 2)], [2, 3])
         spectra = tf.reshape(fft.hartley(planes, axes=2), [-1, math.prod(self._fine)])
-        lines = fft.hartley(self._as_lines(self._slices.apply(spectra)), axes=1)
+        lines = self._as_lines(self._slices.apply(spectra))
+        if self._axis is not None:
+            lines = self._cosines * lines + self._sines * _negated(lines)
+        lines = fft.hartley(lines, axes=1)
         return self._flat(tf.roll(lines, self._detectors // 2, 3)[..., : self._detectors])
 
     def adjoint(self, y: tf.Tensor) -> tf.Tensor:
         height, width, channels = self.image_shape
         lines = tf.pad(self._projections(y), [[0, 0]] * 3 + [[0, self._length - self._detectors]])
         lines = fft.hartley(tf.roll(lines, -(self._detectors // 2), 3), axes=1)
+        if self._axis is not None:
+            lines = self._cosines * lines + _negated(self._sines * lines)
         entries = tf.reshape(lines, [-1, len(self._angles) * self._length])
         spectra = self._slices.apply(entries, transposed=True)
         planes = fft.hartley(tf.reshape(spectra, [-1, channels, *self._fine]), axes=2)
@@ -74,16 +91,11 @@ class RadonOperator(Operator):
         return fft.to_images(planes * self._weights)
 
     def from_grids(self, grids: np.ndarray) -> np.ndarray:
-        """A sinogram may lie either way. Where its shape leaves that open, its sums tell."""
-        if len(self._angles) == self._detectors:
-            # Every projection sums to the whole image.
-            lies_across = grids.sum(axis=1).std(axis=1).sum() < grids.sum(axis=2).std(axis=1).sum()
-        else:
-            lies_across = grids.shape[1] == self._detectors
-        return super().from_grids(grids.swapaxes(1, 2) if lies_across else grids)
+        return super().from_grids(by_angle(grids, len(self._angles)))
 
     def definition(self) -> dict[str, np.ndarray]:
-        return {"angles": self._angles, "num_detectors": np.array(self._detectors)}
+        axis = {} if self._axis is None else {"axis_detector": np.array(self._axis)}
+        return {"angles": self._angles, "num_detectors": np.array(self._detectors)} | axis
 
     def _balanced(self) -> Balance:
         """The square root of the ramp filter, flat where the angles' slices no longer overlap."""
@@ -124,7 +136,7 @@ def radon(request: Request) -> Operator:
     detectors = request.num_detectors or math.ceil(math.sqrt(2) * max(height, width))
     if request.angles is None:
         count = request.num_angles or max(2, height * width // 8 // detectors)
-        angles = np.arange(count) * 180 / count
+        angles = even_angles(count)
     else:
         angles = np.ravel(request.angles)
         if angles.size not in (1, *np.shape(request.angles)) or not np.isfinite(angles).all():
@@ -134,7 +146,26 @@ def radon(request: Request) -> Operator:
         if len(angles) > 2 and np.abs(angles).max() <= 2 * np.pi:
             raise InputError("--angles are all under 6.3, as radians would be; give degrees.")
     request.check_count(len(angles) * detectors * channels, f"Radon at {len(angles)} angles")
-    return RadonOperator(request.name, request.image_shape, angles, detectors)
+    if (axis := request.axis_detector) is not None and not 0 <= axis <= detectors - 1:
+        raise InputError(f"--axis_detector={axis} is outside the {detectors} detectors; mend it.")
+    return RadonOperator(request.name, request.image_shape, angles, detectors, axis)
+
+
+def even_angles(count: int) -> np.ndarray:
+    return np.arange(count) * 180 / count
+
+
+def by_angle(grids: np.ndarray, num_angles: int) -> np.ndarray:
+    """A stack of sinograms may lie either way. Where their shape leaves that open, sums tell."""
+    lies_across = grids.shape[1] != num_angles
+    if grids.shape[1] == grids.shape[2]:  # Every projection sums to the whole image.
+        lies_across = grids.sum(axis=1).std(axis=1).sum() < grids.sum(axis=2).std(axis=1).sum()
+    return grids.swapaxes(1, 2) if lies_across else grids
+
+
+def _negated(spectra: tf.Tensor) -> tf.Tensor:
+    """The entry of frequency −k at k. A shift mixes these two in a Hartley spectrum."""
+    return tf.roll(tf.reverse(spectra, [3]), 1, 3)
 
 
 def _neighbours(positions: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:

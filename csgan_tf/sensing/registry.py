@@ -1,5 +1,6 @@
 """The built-in operators by name, and operators as files."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -41,7 +42,7 @@ OPTIONS = {
     "mask": ("fourier",),
     "psf": ("convolution",),
     **dict.fromkeys(("indices", "first_index"), ("hadamard", "hadamard_natural", "hadamard_pairs")),
-    **dict.fromkeys(("angles", "num_angles", "num_detectors"), ("radon",)),
+    **dict.fromkeys(("angles", "num_angles", "num_detectors", "axis_detector"), ("radon",)),
 }
 # What a saved operator has in place of a class, where the operator was code.
 _CODE = "code"
@@ -68,6 +69,8 @@ def create_operator(
             f"{tuple(image_shape)} is not an image shape; write --image_shape like 28,28,1."
         )
     check_image_size(image_shape)
+    if unknown := options.keys() - {field.name for field in dataclasses.fields(Request)}:
+        raise InputError(f"An operator has no setting {min(unknown)}; see docs/operators.md.")
     check_options(name, options)
     for key, count in {"num_measurements": num_measurements, **options}.items():
         if key.startswith("num_") and count is not None and count < 1:

@@ -25,11 +25,13 @@ class Request:
     mask: np.ndarray | None = None
     psf: np.ndarray | None = None
     origin: str = "auto"
+    image_origin: str = "auto"
     indices: np.ndarray | None = None
     first_index: int | None = None
     angles: np.ndarray | None = None
     num_angles: int | None = None
     num_detectors: int | None = None
+    axis_detector: float | None = None
 
     @property
     def image_size(self) -> int:

@@ -14,6 +14,7 @@ from csgan_tf.data.decoding import TIFF_SUFFIXES
 from csgan_tf.errors import InputError
 from csgan_tf.runs.run import Run
 from csgan_tf.runs.trained import TrainedRun
+from csgan_tf.sensing.convolution import ConvolutionOperator
 from csgan_tf.sensing.operator import Operator
 from csgan_tf.workflows import progress
 from csgan_tf.workflows.evaluation.simulation import Scene, Simulation
@@ -22,13 +23,18 @@ logger = logging.getLogger(__name__)
 
 
 def measure_to_file(run: Run, output: str, **scene: Any) -> None:
-    """Writes y [N, m], complex for a complex operator; with blocks, [P, rows, columns, m]."""
+    """Writes y [N, m], complex for a complex operator; with blocks, [P, rows, columns, m].
+
+    A blur gives pictures, which tell `reconstruct` their size.
+    """
     simulation = Simulation(run, Scene(**scene))
     count = len(simulation.images)
     if run.config.blocks and Path(output).suffix.lower() == ".csv":
         raise InputError("A CSV file cannot hold a grid of blocks. Give --output a .npy file.")
     as_saved = complex_rows.as_complex if run.operator.is_complex else np.asarray
     chunks = (as_saved(y) for _, y in simulation.chunks())
+    if isinstance(run.operator, ConvolutionOperator) and not run.config.blocks:
+        chunks = (y.reshape(-1, *run.operator.image_shape) for y in chunks)
     outputs.write_rows(output, count, progress.counted("Measuring", count, chunks))
     logger.info(
         "Wrote measurements of %d images of split %s to %s.", count, simulation.split, output

@@ -26,11 +26,14 @@ def build(name, shape, share=0.3, seed=0):
     count = 2 * max(1, int(share * size) // 2)
     mask = generator.random(shape[:2]) < share
     mask[0, 0] = True
+    shifted, off_axis = (
+        ({"image_origin": "middle"}, {"axis_detector": 0.7}) if seed % 2 else ({}, {})
+    )
     by_options = {
         "superresolution": ("superresolution", {}),
         "convolution": ("convolution", {"psf": generator.random((2, 2)), "origin": "middle"}),
-        "radon": ("radon", {"num_angles": 1 + int(6 * share)}),
-        "mask": ("fourier", {"mask": mask, "origin": "middle"}),
+        "radon": ("radon", {"num_angles": 1 + int(6 * share)} | off_axis),
+        "mask": ("fourier", {"mask": mask, "origin": "middle"} | shifted),
         "indices": ("hadamard", {"indices": [0, *generator.integers(mask.size, size=count)]}),
     }
     if name in by_options:

@@ -63,3 +63,22 @@ def test_a_run_inherits_what_its_parent_saw_and_reveals(tmp_path, digits):
     assert np.isin(parent.seen_digests(), child.seen_digests()).all()
     with pytest.raises(InputError, match="--public_data"):
         child.export(tmp_path / "export")
+
+
+def test_a_fitted_generator_of_few_pictures_is_not_exported(digits, tmp_path):
+    operator = csgan_tf.create_operator("gaussian", (14, 14, 1), 40)
+    config = csgan_tf.Config.create(method="vae", width=4, search_steps=1, restarts=1)
+    csgan_tf.save_run(csgan_tf.build_model(config, operator), tmp_path / "run", digits[:8])
+    with pytest.raises(InputError, match="--public_data"):
+        csgan_tf.load(tmp_path / "run").export(tmp_path / "export")
+
+
+def test_a_users_own_operator_file_is_no_beginning_of_a_run(tmp_path):
+    np.savez(tmp_path / "operator.npz", A=np.eye(36), calibration=np.ones(3))
+    with pytest.raises(InputError, match="not a run or an empty folder"):
+        csgan_tf.train(tmp_path, data="sample", operator=f"{tmp_path}/operator.npz:A", steps=1)
+
+
+def test_a_flag_that_the_run_would_overrule_is_refused(refusal, run_dir, y_file, tmp_path):
+    files = {"run_dir": run_dir, "measurements": y_file, "output": tmp_path / "x.npy"}
+    assert "--pixel_order differs" in refusal("reconstruct", pixel_order="F", **files)

@@ -219,3 +219,38 @@ def test_points_on_black_are_not_taken_for_a_low_gain():
     operator = csgan_tf.create_operator("radon", (SIDE, SIDE, 1), num_angles=3)
     y = operator.forward(scene).numpy()
     np.testing.assert_array_equal(by_tv(y, operator), by_tv(y, operator, gain=1))
+
+
+@pytest.mark.parametrize("spare", [(0, 0), (7, 0)])
+def test_the_axis_of_rotation_is_found_in_the_sinogram(spare):
+    scene = ndimage.gaussian_filter(np.pad(PHANTOM, 4), 0.8)
+    turned = [ndimage.rotate(scene, -angle, reshape=False) for angle in range(0, 180, 6)]
+    sinogram = np.pad(np.sum(turned, axis=1), [(0, 0), spare])
+    assert psnr(by_tv(sinogram, "radon", scene.shape, num_angles=30), scene) > 40
+
+
+def test_k_space_of_a_shifted_image_is_refused_until_its_origin_is_given():
+    shifted = np.fft.ifftshift([PHANTOM, PHANTOM * np.exp(0.6j * U)], axes=(1, 2))
+    rows = np.fft.fft2(shifted, norm="ortho") * MASK
+    with pytest.raises(InputError, match="--image_origin=middle"):
+        by_tv(rows, "fourier", mask=MASK)
+    for image in by_tv(rows, "fourier", mask=MASK, image_origin="middle"):
+        assert psnr(image) > 35
+
+
+def test_full_k_space_may_be_centred_unlike_its_mask():
+    operator = csgan_tf.create_operator("fourier", (SIDE, SIDE, 1), mask=MASK)
+    whole = kspace(mask=1)
+    read = [Instrument(operator).read(each).read([0]) for each in (whole, np.fft.fftshift(whole))]
+    np.testing.assert_array_equal(*read)
+
+
+def test_what_measure_blurs_comes_back_at_its_size(command, reconstructed, tmp_path):
+    np.save(tmp_path / "scenes.npy", np.stack([PHANTOM[:, :27, None]] * 5))
+    np.save(tmp_path / "psf.npy", PSF)
+    blur = {"operator": "convolution", "psf": tmp_path / "psf.npy"}
+    command("measure", data=tmp_path / "scenes.npy", output=tmp_path / "y.npy", **blur)
+    assert reconstructed(measurements=tmp_path / "y.npy", **blur).shape == (5, SIDE, 27, 1)
+    for unclear in np.ones((5, SIDE * 27)), np.ones((20, SIDE, 27)):
+        with pytest.raises(InputError, match="Give --image_shape"):
+            by_tv(unclear, "convolution", psf=PSF)

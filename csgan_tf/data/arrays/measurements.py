@@ -90,7 +90,11 @@ class Rows:
 
 
 def in_memory(values: np.typing.ArrayLike) -> StoredArray:
-    array = StoredArray.of("The measurement array", np.asarray(values))
+    try:
+        values = np.asarray(values)
+    except ValueError:
+        raise InputError("The rows of y differ in length. Pass one array of N x m.") from None
+    array = StoredArray.of("The measurement array", values)
     if not array.size:
         raise InputError(f"{array.label} is empty. Pass one row of measurements an image.")
     return array

@@ -1,5 +1,6 @@
 """The place of each block in its picture, from a table of `--block_positions`."""
 
+import os
 import re
 
 import numpy as np
@@ -19,7 +20,7 @@ def block_numbers(
     positions: str | np.ndarray, count: int, block_shape: tuple[int, int, int]
 ) -> np.ndarray:
     """`[count, 2]` of each block's row and column, in blocks and counted from 0."""
-    is_file = not isinstance(positions, np.ndarray)
+    is_file = isinstance(positions, str | os.PathLike)
     label = str(positions) if is_file else "--block_positions"
     table = np.atleast_2d(read_array(label) if is_file else positions)
     table = table.T if table.shape == (2, count) and count != 2 else table

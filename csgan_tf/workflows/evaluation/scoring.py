@@ -183,6 +183,9 @@ def _tuned(name: str, simulation: Simulation) -> Baseline:
     solver = BASELINES[name](run.operator)
     if not solver.grid:
         return solver
+    if not solver.needs_training and run.config.data is None and simulation.split != "test":
+        logger.info("%s keeps its default settings. --split=test leaves images to tune on.", name)
+        return solver
     logger.info("Tuning %s on validation images.", name)
     if solver.needs_training:
         solver.fit(sample_images(_training_split(simulation, "train"), run.config, _FITTING_IMAGES))

@@ -17,7 +17,7 @@ from csgan_tf.config import (
 from csgan_tf.errors import InputError
 from csgan_tf.models.state import named_variables
 from csgan_tf.models.trainer import Trainer
-from csgan_tf.runs.directory import RunDirectory
+from csgan_tf.runs.directory import Description, RunDirectory
 from csgan_tf.runs.migrations import weights_by_name
 from csgan_tf.runs.trained import TrainedRun, digests_in
 from csgan_tf.sensing.operator import Operator
@@ -65,12 +65,14 @@ def parents_operator(parent: RunDirectory, operator: Operator) -> Operator | Non
     return stored if stored.equals(operator) else None
 
 
-def take_weights(model: Trainer, parent: RunDirectory) -> None:
+def take_weights(model: Trainer, parent: RunDirectory, description: Description) -> None:
     if not parent.best_file.exists():
         raise InputError(f"--init_from={parent.path} has no weights yet. Train it first.")
     names = list(named_variables(model.networks()))
     weights = weights_by_name(read_arrays(parent.best_file), names)
-    model.start_from(weights, parents_operator(parent, model.operator) is not None)
+    ours, theirs = description.fingerprints, parent.description().fingerprints
+    same_data = all(ours.get(name) == theirs.get(name) for name in ("data", "measurements"))
+    model.start_from(weights, same_data and parents_operator(parent, model.operator) is not None)
 
 
 def heritage(parent: RunDirectory, model: Trainer) -> Arrays:
@@ -79,4 +81,4 @@ def heritage(parent: RunDirectory, model: Trainer) -> Arrays:
         reveals = TrainedRun(parent.path, model.operator).reveals_pictures()
     except InputError:  # The parent had another function, so assume the worst.
         reveals = model.can_generate
-    return {"inherited": digests_in(parent), "inherits_pictures": np.array(reveals)}
+    return {"inherited": digests_in(parent), "reveals_pictures": np.array(reveals)}

@@ -12,22 +12,23 @@ import numpy as np
 import tensorflow as tf
 
 from csgan_tf import runtime
-from csgan_tf.archives import read_arrays, write_arrays, write_json
+from csgan_tf.archives import read_arrays, write_arrays
 from csgan_tf.config import FILE_SETTINGS
 from csgan_tf.data.pipelines import plain_errors
 from csgan_tf.errors import InputError
 from csgan_tf.models.registry import build_model
 from csgan_tf.models.state import get_state, named_variables, set_state
 from csgan_tf.runs.directory import RunDirectory
-from csgan_tf.runs.rivals import Rivals, winner
+from csgan_tf.runs.rivals import Rivals
 from csgan_tf.runs.trained import inference_model, restore
-from csgan_tf.sensing.registry import load_operator, save_operator
+from csgan_tf.sensing.registry import load_operator
 from csgan_tf.workflows import progress
 from csgan_tf.workflows.training import continuing
 from csgan_tf.workflows.training.classification import train_latent_classifier
 from csgan_tf.workflows.training.data import TrainingData
 from csgan_tf.workflows.training.monitoring import Monitor
 from csgan_tf.workflows.training.rivals import fitted_linear
+from csgan_tf.workflows.training.saving import begin_run, finish_run
 from csgan_tf.workflows.training.stepping import (
     check_workers_agree,
     deferred_signals,
@@ -124,7 +125,7 @@ class _Trainer:
         else:
             self.model.adapt(*data.sample())
             if parent := continuing.parent_of(self.config.init_from):
-                continuing.take_weights(self.model, parent)
+                continuing.take_weights(self.model, parent, data.description)
             self.best_error = math.inf
         check_workers_agree(strategy, self._starting_point())
         self.step = int(self.model.optimizer.iterations.numpy())
@@ -139,11 +140,10 @@ class _Trainer:
             self._loop(None)
             return {}
         if not self.directory.exists():
-            save_operator(self.data.operator, self.directory.operator_file)
             parent = continuing.parent_of(self.config.init_from)
             seen = continuing.heritage(parent, self.model) if parent else {}
-            write_arrays(self.directory.seen_file, seen | {"digests": self.data.seen_digests})
-            self.directory.describe(self.data.description)
+            seen["digests"] = self.data.seen_digests
+            begin_run(self.directory, self.data.description, self.data.operator, seen)
         else:  # From here on its files are in the present format.
             self.directory.describe(self.directory.description())
         self._score_rivals()
@@ -217,22 +217,12 @@ class _Trainer:
             )
 
     def _finish(self, monitor: Monitor) -> dict[str, Any]:
-        """Does what needs the final weights. result.json, written last, marks the run as done."""
+        """Does what needs the final weights."""
         best = read_arrays(self.directory.best_file)
         restore(named_variables(self.validation.model.networks()), best)
         if self.data.description.class_names and self.model.classifier is None:
             classifier = train_latent_classifier(self.data, self.validation.graph, monitor)
             write_arrays(self.directory.classifier_file, classifier.to_arrays())
-        fallback = winner(self.best_error, self.rival_errors)
-        write_arrays(self.directory.rivals_file, self.rivals.to_arrays(fallback))
-        result = {
-            "best_step": int(best["step"]),
-            "validation_error": self.best_error,
-            "rival_errors": self.rival_errors,
-            "fallback": fallback,
-            "misfit_threshold": misfit_threshold(
-                self.validation.model, self.validation.graph, self.validation.y
-            ),
-        }
-        write_json(self.directory.result_file, result)
-        return result
+        model, graph, y = self.validation.model, self.validation.graph, self.validation.y
+        scores = int(best["step"]), self.best_error, self.rival_errors
+        return finish_run(self.directory, *scores, self.rivals, misfit_threshold(model, graph, y))

@@ -10,6 +10,7 @@ import numpy as np
 from csgan_tf import runtime
 from csgan_tf.config import (
     FILE_SETTINGS,
+    FROM_PYTHON,
     FROM_SCRATCH,
     Config,
     GanConfig,
@@ -114,6 +115,8 @@ def check_sources(config: Config) -> None:
         raise InputError(
             "There is nothing to train on. Give --data (try sample) or --measurements."
         )
+    if FROM_PYTHON in (config.data, config.validation_data, config.measurements):
+        raise InputError("train reads its data from files. Save the array, and give its path.")
     if config.num_clean is not None and (config.measurements or config.data is None):
         raise InputError(
             "--num_clean measures --data itself. Give it --data and no --measurements."

@@ -1,11 +1,12 @@
-"""A model that was trained with Keras's `fit`, written as a run."""
+"""Writing the first and last files of a run, from the training loop or after Keras's `fit`."""
 
 import dataclasses
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from csgan_tf.archives import write_arrays, write_json
+from csgan_tf.archives import Arrays, write_arrays, write_json
 from csgan_tf.errors import InputError
 from csgan_tf.models.state import get_state, named_variables, set_state
 from csgan_tf.models.trainer import Trainer, as_floats
@@ -13,9 +14,41 @@ from csgan_tf.runs.directory import Description, RunDirectory
 from csgan_tf.runs.rivals import Rivals, trial, winner
 from csgan_tf.runs.trained import inference_model
 from csgan_tf.sensing.noise import simulate
+from csgan_tf.sensing.operator import Operator
 from csgan_tf.sensing.registry import save_operator
 from csgan_tf.serving.graph import Graph
 from csgan_tf.workflows.training.validation import misfit_threshold
+
+
+def begin_run(
+    directory: RunDirectory, description: Description, operator: Operator, seen: Arrays
+) -> None:
+    """The order is that which `RunDirectory.check_usable` knows a cut-off beginning by."""
+    write_arrays(directory.seen_file, seen)
+    save_operator(operator, directory.operator_file)
+    directory.describe(description)
+
+
+def finish_run(
+    directory: RunDirectory,
+    step: int,
+    error: float,
+    rival_errors: dict[str, float],
+    rivals: Rivals,
+    threshold: float,
+) -> dict[str, Any]:
+    """result.json, written last, marks the run as done."""
+    fallback = winner(error, rival_errors)
+    write_arrays(directory.rivals_file, rivals.to_arrays(fallback))
+    result = {
+        "best_step": step,
+        "validation_error": error,
+        "rival_errors": rival_errors,
+        "fallback": fallback,
+        "misfit_threshold": threshold,
+    }
+    write_json(directory.result_file, result)
+    return result
 
 
 def save_run(model: Trainer, run_dir: str | Path, images: np.ndarray) -> None:
@@ -40,17 +73,12 @@ def save_run(model: Trainer, run_dir: str | Path, images: np.ndarray) -> None:
     threshold = misfit_threshold(copy, Graph(copy.reconstructor(), operator, repeatable=False), y)
     rivals, error = Rivals(images=images), trial(operator, images, copy.noise_std)
     errors = {name: error(each) for name, each in rivals.under(operator, copy.floor_level).items()}
-    own_error = error(copy.reconstructor())
-    fallback = winner(own_error, errors)
     step = int(model.optimizer.iterations.numpy()) if model.compiled else 0
+    # Nothing counts what `fit` was given, so only `adapt` can vouch that the pictures were many.
+    is_scarce = not config.blocks and model.adapted_to < model.pictures_to_hide()
+    seen = {"digests": np.zeros(0, np.uint64), "reveals_pictures": np.array(is_scarce)}
+    class_names = tuple(str(number) for number in range(model.num_classes))
     with directory.locked():
-        save_operator(operator, directory.operator_file)
-        write_arrays(directory.seen_file, {"digests": np.zeros(0, np.uint64)})
-        class_names = tuple(str(number) for number in range(model.num_classes))
-        directory.describe(Description(config, class_names, {}, ()))
+        begin_run(directory, Description(config, class_names, {}, ()), operator, seen)
         write_arrays(directory.best_file, get_state(variables) | {"step": step})
-        write_arrays(directory.rivals_file, rivals.to_arrays(fallback))
-        result = {"best_step": step, "validation_error": own_error, "rival_errors": errors}
-        write_json(
-            directory.result_file, result | {"fallback": fallback, "misfit_threshold": threshold}
-        )
+        finish_run(directory, step, error(copy.reconstructor()), errors, rivals, threshold)
