@@ -125,9 +125,10 @@ def colour() -> None:
     print_header("Kodak, 256x256", "Colour", "Three grey passes")
     images = scenes.photographs(data("photos/kodak.zip"), (256, 256, 3), 24)
     planes = np.moveaxis(images, 3, 1).reshape(-1, 256, 256, 1)
-    for name in "hadamard_cake", "inpainting":
+    for name in "gaussian", "hadamard_cake", "inpainting":
+        side = 32 if name == "gaussian" else 256  # A dense matrix takes the picture in blocks.
         whole, grey = (
-            csgan_tf.pretrained(name, (256, 256, channels), num_measurements=8192 * channels)
+            csgan_tf.pretrained(name, (side, side, channels), blocks=side < 256)
             for channels in (3, 1)
         )
         apart = grey.reconstruct(grey.measure(planes, 0.0)).reshape(-1, 3, 256, 256)

@@ -20,7 +20,9 @@ from csgan_tf.models.shipped import shipped_network
 from csgan_tf.presets import FAST_ROUNDS
 from csgan_tf.recovery.baselines.baseline import Baseline
 from csgan_tf.recovery.baselines.registry import BASELINES
+from csgan_tf.recovery.photo.flat_scenes import OrFlat
 from csgan_tf.recovery.photo.reconstructor import PhotoRecovery
+from csgan_tf.recovery.reconstructor import Reconstructor
 from csgan_tf.runs.run import Run
 from csgan_tf.sensing.noise import default_noise_std
 from csgan_tf.sensing.operator import Operator
@@ -51,9 +53,10 @@ class PretrainedRun(_Untrained):
         super().__init__(config, operator)
         self._rounds = FAST_ROUNDS if preset == "fast" else None
 
-    def reconstructor(self, recovery: str | None = None) -> PhotoRecovery:
+    def reconstructor(self, recovery: str | None = None) -> Reconstructor:
         self._check_recovery(recovery)
-        return PhotoRecovery(shipped_network(), rounds=self._rounds)
+        network = PhotoRecovery(shipped_network(), rounds=self._rounds)
+        return network if self._rounds else OrFlat(network)
 
 
 class BaselineRun(_Untrained):

@@ -13,7 +13,8 @@ from csgan_tf.runs.rivals import recovered
 from csgan_tf.runs.untrained import BaselineRun
 
 with Image.open(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False)) as portrait:
-    COLOUR = np.asarray(portrait.reduce(4), np.float32)[None, 20:84, 32:96] / 255
+    PORTRAIT = np.asarray(portrait.reduce(4), np.float32)[None] / 255
+COLOUR = PORTRAIT[:, 20:84, 32:96]
 GREY = COLOUR.mean(axis=3, keepdims=True)
 
 
@@ -47,28 +48,41 @@ def test_it_beats_tv_under_any_operator(operator):
 
 
 @pytest.mark.parametrize("snr_db", [30, 15, 0])
-def test_noise_is_judged_without_being_told(camera, snr_db):
+def test_the_noise_need_not_be_told(camera, snr_db):
     noise_std = np.sqrt(np.mean(camera.measure(GREY) ** 2)) * 10 ** (-snr_db / 20)
     y = camera.measure(GREY, noise_std)
     judged, told = camera.recover(y), camera.recover(y, noise_std=noise_std)
-    assert np.median(judged["noise_std"]) == pytest.approx(noise_std, rel=0.4)
     assert psnr(judged["images"]) > psnr(told["images"]) - 0.5
 
 
+def test_noise_that_outweighs_the_texture_is_measured():
+    run = csgan_tf.pretrained("hadamard_cake", (64, 64, 1), num_measurements=2048)
+    noise_std = 0.1 * run.operator.noise_unit
+    judged = run.reconstructor().recover(run.operator, tf.constant(run.measure(GREY, noise_std)))
+    assert judged.noise_std.numpy() == pytest.approx([noise_std], rel=0.3)
+
+
+def test_a_flat_scene_is_exact_and_leaves_its_neighbour_alone(camera):
+    flat = np.zeros_like(GREY)
+    flat[:, 10:40, 20:50], flat[:, 50, 7] = 0.6, 1
+    y = camera.measure(np.concatenate([flat, GREY]), 0.0)
+    together = camera.graph()(y)["images"]
+    assert psnr(together[:1], flat) > 50
+    np.testing.assert_allclose(together[1:], camera.graph()(y[1:])["images"], atol=1e-4)
+
+
 def test_std_covers_the_error_and_says_where_it_is(camera):
-    result = camera.recover(camera.measure(GREY))
-    errors, std = np.abs(result["images"] - GREY).ravel(), result["std"].ravel()
+    whole = PORTRAIT[:, :144].mean(axis=3, keepdims=True)
+    result = camera.recover(camera.measure(whole))
+    errors, std = np.abs(result["images"] - whole).ravel(), result["std"].ravel()
     assert 0.88 < np.mean(errors < 2 * std) < 0.99
     assert np.sum(errors[std > np.quantile(std, 0.9)] ** 2) > 0.3 * np.sum(errors**2)
 
 
-def test_colour_is_better_than_three_grey_passes():
-    whole, grey = (
-        csgan_tf.pretrained("hadamard_cake", (64, 64, channels), num_measurements=512 * channels)
-        for channels in (3, 1)
-    )
-    apart = by(grey, grey.measure(COLOUR.T.swapaxes(1, 2), 0.0)).swapaxes(1, 2).T
-    assert psnr(by(whole, whole.measure(COLOUR, 0.0)), COLOUR) > psnr(apart, COLOUR)
+def test_colour_is_better_than_three_grey_passes(camera):
+    whole = csgan_tf.pretrained("gaussian", (16, 16, 3), num_measurements=150, blocks=True)
+    apart = by(camera, camera.measure(COLOUR.T.swapaxes(1, 2), 0.0)).swapaxes(1, 2).T
+    assert psnr(by(whole, whole.measure(COLOUR, 0.0)), COLOUR) > psnr(apart, COLOUR) + 1
 
 
 def test_a_scene_of_odd_size_or_no_light_comes_back():

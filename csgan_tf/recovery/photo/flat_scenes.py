@@ -1,0 +1,67 @@
+"""Total variation recovers a scene of few edges all but exactly, which a network does not."""
+
+import tensorflow as tf
+
+from csgan_tf.recovery.baselines import schemes
+from csgan_tf.recovery.baselines.penalties import TotalVariation
+from csgan_tf.recovery.baselines.proximal import BoundedTv, noise_weights
+from csgan_tf.recovery.observation import Observation
+from csgan_tf.recovery.reconstructor import Reconstructor, Result
+
+_WITHHELD_EVERY = 16
+# TV must predict the withheld entries within this share of the network's expected squared error.
+_CLEAR_WIN = 0.25
+# Most photographs have their gradient spread wider than this, and so skip the trial.
+_MOST_EDGES = 0.25
+
+
+class OrFlat(Reconstructor):
+    """A network's picture, unless it has few edges and TV proves far better on withheld entries."""
+
+    def __init__(self, network: Reconstructor) -> None:
+        self._network, self.floor_level = network, network.floor_level
+
+    def estimate(self, observation: Observation) -> Result:
+        result = self._network.estimate(observation)
+        assert result.std is not None
+        images, expected = tf.clip_by_value(result.images, 0.0, 1.0), _means(result.std**2)
+        # With more edges than measurements, no exact recovery is possible.
+        rate = tf.size(observation.white) / tf.maximum(tf.size(images), 1)
+        is_flat = _edge_share(images) < tf.minimum(tf.cast(rate, tf.float32), _MOST_EDGES)
+
+        def better_of_both() -> tf.Tensor:
+            # Not at the judged noise: to the network, points on black look much like noise.
+            flat, missed = _withholding(observation, tf.shape(images)[0])
+            wins = is_flat & (missed < _CLEAR_WIN * expected)
+            return tf.where(wins[:, None, None, None], flat, images)
+
+        chosen = tf.cond(tf.reduce_any(is_flat), better_of_both, lambda: images)
+        return result._replace(images=tf.ensure_shape(chosen, images.shape))
+
+
+def _withholding(observation: Observation, pictures: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """TV's pictures from most of the entries, and each one's mean squared miss of the others."""
+    trust, deviation = noise_weights(observation)
+    # The first entry is often the mean, which no other predicts.
+    places = tf.range(observation.operator.rank) % _WITHHELD_EVERY == _WITHHELD_EVERY // 2
+    withheld = tf.where(places, trust, 0.0)
+    problem = schemes.Problem(
+        observation, trust - withheld, BoundedTv.defaults["weight"] * deviation
+    )
+    scheme = schemes.SplitBregman(TotalVariation(problem.first_guess(), True), bounded=True)
+    flat = schemes.minimize(problem, scheme, BoundedTv.iterations)
+    missed, total = (
+        tf.reduce_sum(tf.reshape(each, [pictures, -1]), axis=1)
+        for each in (withheld * observation.residual(flat) ** 2, withheld)
+    )
+    return flat, missed / total
+
+
+def _edge_share(images: tf.Tensor) -> tf.Tensor:
+    """The share of the pixels that would have the same gradients, were all edges equally strong."""
+    squares = tf.add_n([tf.square(each) for each in tf.image.image_gradients(images)])
+    return tf.math.divide_no_nan(_means(tf.sqrt(squares)) ** 2, _means(squares))
+
+
+def _means(pictures: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_mean(pictures, [1, 2, 3])
