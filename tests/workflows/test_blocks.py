@@ -95,7 +95,7 @@ def test_plain_rows_give_one_block_each_and_a_grid_looks_across_borders(block_ru
         (np.zeros((11, 2)), "12 blocks"),
         (np.ones((12, 2)), "two blocks"),
         (np.arange(24).reshape(12, 2) - 1, "not negative"),
-        (np.arange(24).reshape(12, 2) ** 3, "past the limit"),
+        (np.c_[np.arange(12), np.arange(12) ** 5], "past the limit"),
     ],
 )
 def test_bad_positions_are_named(block_run, scene, positions, cause):

@@ -37,7 +37,7 @@ def scarce(tmp_path_factory, digits):
 def test_an_export_of_few_pictures_holds_no_array_that_spans_them_and_no_path(
     scarce, digits, tmp_path
 ):
-    export = scarce.export(tmp_path / "export")
+    export = scarce.export(tmp_path / "export", "refined")
     reader = tf.train.load_checkpoint(str(export / "variables" / "variables"))
     shapes = reader.get_variable_to_shape_map()
     names = [name for name, shape in shapes.items() if PIXELS in (*shape, np.prod(shape))]
@@ -54,7 +54,7 @@ def test_the_generator_learns_none_of_them(scarce):
 
 
 def test_a_run_on_few_pictures_still_recovers_and_accepts_others(scarce, digits):
-    result = scarce.recover(scarce.measure(digits[40:]))
+    result = scarce.recover(scarce.measure(digits[40:]), "refined")
     assert result["valid"].all()
     assert np.mean((result["images"] - digits[40:]) ** 2) < 0.6 * digits.var(axis=0).mean()
 

@@ -35,7 +35,7 @@ from csgan_tf.workflows.training.stepping import (
     is_chief,
     make_step,
 )
-from csgan_tf.workflows.training.validation import Validation, misfit_threshold
+from csgan_tf.workflows.training.validation import Validation
 
 logger = logging.getLogger(__name__)
 _LOSS_POINTS = 200
@@ -223,6 +223,6 @@ class _Trainer:
         if self.data.description.class_names and self.model.classifier is None:
             classifier = train_latent_classifier(self.data, self.validation.graph, monitor)
             write_arrays(self.directory.classifier_file, classifier.to_arrays())
-        model, graph, y = self.validation.model, self.validation.graph, self.validation.y
+        validation = self.validation.model, self.validation.graph, self.validation.y
         scores = int(best["step"]), self.best_error, self.rival_errors
-        return finish_run(self.directory, *scores, self.rivals, misfit_threshold(model, graph, y))
+        return finish_run(self.directory, *scores, self.rivals, validation)

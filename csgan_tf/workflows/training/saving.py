@@ -35,17 +35,18 @@ def finish_run(
     error: float,
     rival_errors: dict[str, float],
     rivals: Rivals,
-    threshold: float,
+    validation: tuple[Trainer, Graph, np.ndarray],
 ) -> dict[str, Any]:
-    """result.json, written last, marks the run as done."""
-    fallback = winner(error, rival_errors)
+    """result.json, written last, marks the run as done. `validation` ends with valid rows of y."""
+    model, fallback = validation[0], winner(error, rival_errors)
+    rival = rivals.under(model.operator, model.floor_level)[fallback] if fallback else None
     write_arrays(directory.rivals_file, rivals.to_arrays(fallback))
     result = {
         "best_step": step,
         "validation_error": error,
         "rival_errors": rival_errors,
         "fallback": fallback,
-        "misfit_threshold": threshold,
+        "misfit_threshold": misfit_threshold(*validation, rival),
     }
     write_json(directory.result_file, result)
     return result
@@ -70,7 +71,7 @@ def save_run(model: Trainer, run_dir: str | Path, images: np.ndarray) -> None:
     images = as_floats(images).numpy()
     Trainer.adapt(copy, images)  # Only the brightness: a method's own statistics are trained in.
     y = simulate(operator, images, copy.noise_std, config.seed)
-    threshold = misfit_threshold(copy, Graph(copy.reconstructor(), operator, repeatable=False), y)
+    validation = copy, Graph(copy.reconstructor(), operator, repeatable=False), y
     rivals, error = Rivals(images=images), trial(operator, images, copy.noise_std)
     errors = {name: error(each) for name, each in rivals.under(operator, copy.floor_level).items()}
     step = int(model.optimizer.iterations.numpy()) if model.compiled else 0
@@ -81,4 +82,4 @@ def save_run(model: Trainer, run_dir: str | Path, images: np.ndarray) -> None:
     with directory.locked():
         begin_run(directory, Description(config, class_names, {}, ()), operator, seen)
         write_arrays(directory.best_file, get_state(variables) | {"step": step})
-        finish_run(directory, step, error(copy.reconstructor()), errors, rivals, threshold)
+        finish_run(directory, step, error(copy.reconstructor()), errors, rivals, validation)

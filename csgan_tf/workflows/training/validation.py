@@ -88,16 +88,23 @@ class Validation:
         return Score(error, {"withheld_mse": error}, result)
 
 
-def misfit_threshold(model: Trainer, graph: Graph, y: np.ndarray) -> float:
-    """A little above the largest misfit of these valid rows at the lowest supported SNR."""
-    generator = np.random.default_rng(model.config.seed)
+def misfit_threshold(
+    model: Trainer, graph: Graph, y: np.ndarray, rival: Reconstructor | None = None
+) -> float:
+    """A little above the largest misfit of these valid rows at the lowest supported SNR.
+
+    It must hold for the pictures of a `rival` that takes the model's place too.
+    """
+    generator, operator = np.random.default_rng(model.config.seed), model.operator
     level = noise_std_at_snr(y, LOWEST_SNR_DB).numpy()[:, None]
     noisy = y + level * generator.standard_normal(y.shape, np.float32)
-    result = graph(noisy)
-    pictures = Result(result["images"], generated=result.get("generated"))
-    misfits = verdict_of(model, model.operator).misfit(model.operator, noisy, pictures).numpy()
-    # With few rows, the largest seen says little about the largest to come.
-    return _THRESHOLD_MARGIN * float(max(misfits.max(), misfits.mean() + 3 * misfits.std()))
+    own, verdict, largest = graph(noisy), verdict_of(model, operator), 0.0
+    for images in own["images"], *([recovered(rival, operator, noisy)] if rival else []):
+        result = Result(images, generated=own.get("generated"))
+        misfits = verdict.misfit(operator, noisy, result).numpy()
+        # With few rows, the largest seen says little about the largest to come.
+        largest = max(largest, misfits.max(), misfits.mean() + 3 * misfits.std())
+    return _THRESHOLD_MARGIN * float(largest)
 
 
 def psnr(mse: np.ndarray) -> np.ndarray:
