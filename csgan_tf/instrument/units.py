@@ -21,6 +21,8 @@ from csgan_tf.sensing.stationary import Stationary
 DIMMEST, _BRIGHTEST = 1 / 8, 1.5
 _HIGHLIGHT_SHARE = 0.001
 _SIGNIFICANT = 4.0  # standard deviations
+# Photographs are not Gaussian, so more entries than this prove no smaller an offset.
+_MOST_FREEDOM = 128
 _NOISE_LEVELS = 10.0 ** np.arange(-3, 3)
 _NOISE_PROBES = 16
 _SOLVER_STEPS = 30
@@ -124,8 +126,10 @@ class _Fit:
     @property
     def offset_score(self) -> float:
         """In standard errors of one row, since the rows of a file share the prior's misfit."""
-        variance = self._offset_variance
-        return _score(self.offset**2 / variance, self._freedom) if variance else 0.0
+        variance, freedom = self._offset_variance, min(self._freedom, _MOST_FREEDOM)
+        if not variance:
+            return 0.0
+        return _score(self.offset**2 / variance * freedom / self._freedom, freedom)
 
     @property
     def doubt(self) -> float:

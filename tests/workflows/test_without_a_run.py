@@ -14,6 +14,8 @@ import csgan_tf
 from csgan_tf import InputError
 from csgan_tf.instrument.instrument import Instrument
 from csgan_tf.instrument.mosaic import Mosaic
+from csgan_tf.instrument.units import find_units
+from tests.workflows.test_shipped_prior import PORTRAIT
 
 SIDE = 32
 U, V = np.mgrid[-1 : 1 : SIDE * 1j, -1 : 1 : SIDE * 1j]
@@ -254,3 +256,10 @@ def test_what_measure_blurs_comes_back_at_its_size(command, reconstructed, tmp_p
     for unclear in np.ones((5, SIDE * 27)), np.ones((20, SIDE, 27)):
         with pytest.raises(InputError, match="Give --image_shape"):
             by_tv(unclear, "convolution", psf=PSF)
+
+
+def test_a_photographs_uneven_corners_are_no_offset_though_a_real_one_is_found():
+    operator = csgan_tf.create_operator("hadamard_cake", (128, 128, 1), 4096)
+    y = operator.forward(PORTRAIT[:, :128].mean(axis=3, keepdims=True)).numpy()
+    assert find_units(operator, y).offset == 0
+    assert find_units(operator, y + 200).offset == pytest.approx(200, rel=0.05)
