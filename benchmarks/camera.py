@@ -23,8 +23,8 @@ PICTURE = flags.DEFINE_string("picture", None, "Where to draw the house, as the 
 
 SCENES = ("cameraman", "house", "foreman")
 CANVAS, WINDOW = (792, 1188), np.s_[202:458, 301:557]
-# The level at which the lit blocks of these same files are best recovered.
-NOISE_STD = 0.03
+# The lit blocks of these same files are best recovered at 0.03 of white, and the gain is 0.08.
+NOISE_STD = 0.03 * 0.08
 
 
 def block_positions(camera: Path) -> np.ndarray:
@@ -52,8 +52,12 @@ def main(_: list[str]) -> None:
         f"`{name}`{', told the noise' * told}": matrix
         | ({} if name == "shipped" else {"baseline": name})
         | ({"noise_std": NOISE_STD} if told else {})
-        for name in ("stationary", "tv", "shipped")
-        for told in (True, False)
+        for name, told in (
+            ("stationary", False),
+            ("tv", True),
+            ("shipped", True),
+            ("shipped", False),
+        )
     }
     print_header("Recovery", *SCENES, "Mean")
     for title, how in ways.items():
