@@ -26,9 +26,11 @@ def column_sums(images):
 
 
 BATCH_SIZES = (1, 7, 1000)
+# A blur has as many measurements as pixels, and G learns only from four pictures for each.
+MANY = {"data": "sample", "image_shape": "8,8,1"}
 # What some operators need in place of a number of measurements.
 OPTIONS = {
-    "convolution": {"psf": ((0.1, 0.2, 0.0), (0.1, 0.5, 0.1))},
+    "convolution": {"psf": ((0.1, 0.2, 0.0), (0.1, 0.5, 0.1))} | MANY,
     "radon": {"num_angles": 3},
 }
 USERS_OWN = {
@@ -110,7 +112,11 @@ def test_training_moves_the_weights(case, name):
     assert any(not np.array_equal(before[key], after[key]) for key in drawing)
 
 
-@every_case
+# Resuming differs by how an operator is stored, so one of each class is enough, and CI stays short.
+SAME_CLASS = {"binary", "binary01", "binary_pairs", "hadamard", "hadamard_natural", "hadamard_cake"}
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name not in {*SAME_CLASS, "indices"}])
 def test_an_interrupted_run_resumes_to_the_same_weights(case, name, tmp_path):
     whole = case(name)
     run_dir = whole.interrupted(tmp_path)

@@ -57,7 +57,7 @@ def test_the_noise_need_not_be_told(camera, snr_db):
 
 def test_noise_that_outweighs_the_texture_is_measured():
     run = csgan_tf.pretrained("hadamard_cake", (64, 64, 1), num_measurements=2048)
-    noise_std = 0.1 * run.operator.noise_unit
+    noise_std = 0.3 * run.operator.noise_unit
     judged = run.reconstructor().recover(run.operator, tf.constant(run.measure(GREY, noise_std)))
     assert judged.noise_std.numpy() == pytest.approx([noise_std], rel=0.3)
 

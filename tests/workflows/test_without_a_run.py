@@ -196,13 +196,12 @@ def test_blocks_are_measured_recovered_scored_and_exported(command, reconstructe
 
 def test_an_export_takes_the_phase_out_too(command, tmp_path):
     np.save(tmp_path / "mask.npy", MASK)
-    command(
-        "export", operator="fourier", mask=tmp_path / "mask.npy", export_dir=tmp_path / "export"
-    )
+    scanner = {"operator": "fourier", "mask": tmp_path / "mask.npy", "preset": "fast"}
+    command("export", export_dir=tmp_path / "export", **scanner)
     samples = kspace(1 + U)[MASK]
     y = tf.constant([np.r_[samples.real, samples.imag]], tf.float32)
     model = tf.saved_model.load(str(tmp_path / "export"))
-    expected = csgan_tf.reconstruct(samples, "fourier", mask=MASK)
+    expected = csgan_tf.reconstruct(samples, **scanner)
     np.testing.assert_allclose(
         model.signatures["serving_default"](y)["images"], expected, atol=1e-4
     )
