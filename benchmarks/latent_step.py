@@ -14,8 +14,8 @@ import numpy as np
 import tensorflow as tf
 from timing import ROOT, print_header, print_row, seconds
 
-from csgan_tf.models.registry import constructing
 from csgan_tf.networks.dcgan import Generator
+from csgan_tf.networks.layers import constructing
 from csgan_tf.recovery.latent_search import Adam, descend
 
 LATENT_DIM, MEASUREMENTS, STEPS, RATE = 20, 100, 20, 0.1

@@ -7,7 +7,7 @@ import numpy as np
 
 from csgan_tf.data.images.sources import ImageSet
 from csgan_tf.models.classifier import LatentClassifier
-from csgan_tf.models.registry import constructing
+from csgan_tf.networks.layers import constructing
 from csgan_tf.sensing.noise import simulate
 from csgan_tf.serving.graph import Graph
 from csgan_tf.workflows import progress
