@@ -124,7 +124,7 @@ class Frequencies(_Drawn):
 
 def random_tiles(rng: np.random.Generator) -> Arrays:
     """Random patterns, which take the longest to learn."""
-    family = rng.choice([_gaussian, _gaussian, _gaussian, _gaussian, _coin_flips])
+    family = rng.choice([_gaussian, _gaussian, _gaussian, _coin_flips])
     return _tile_arrays(
         family, int(rng.integers(3 * _VARIANTS if family is _gaussian else _VARIANTS))
     )
@@ -216,7 +216,7 @@ def _superresolution(rng: np.random.Generator, place: float) -> Operator:
 
 
 def _radon(rng: np.random.Generator, place: float) -> Operator:
-    count = 2 + int(16 * place**1.5)
+    count = 2 + int(16 * place**2)
     angles = (
         (np.arange(count) + rng.choice([0, rng.random()])) * rng.choice([180, 180, 120]) / count
     )
@@ -250,13 +250,13 @@ def _smooth_patterns(rng: np.random.Generator, place: float) -> Operator:
 
 _FAMILIES = {
     _gaussian: 4,
-    _coin_flips: 1,
+    _coin_flips: 1.5,
     _hadamard: 4,
     _other_hadamard: 2,
     _inpainting: 2,
     _complete: 1,
     _superresolution: 1.5,
-    _radon: 1.5,
+    _radon: 2.5,
     _sparse: 0.7,
     _small_blocks: 0.5,
     _smooth_patterns: 1.5,
