@@ -114,7 +114,9 @@ class Inputs(OperatorSettings):
     blocks: bool = _setting(False, "Sense pictures of any size in blocks of --image_shape.")
     pixel_range: str = _setting("auto", "Black,white of an array or a 16-bit image, as in 0,4095.")
     noise_std: float | None = _setting(
-        None, "Noise floor in the units of y. Default: 0.05 x the rms entry of A.", least=0
+        None,
+        "Noise floor in the units of A x, without --gain. Default: 0.05 x the rms entry of A.",
+        least=0,
     )
     layout: str = _setting("auto", "Where --measurements has its images.", choices=LAYOUTS)
     samples_per_pattern: int = _setting(1, "Of --measurements: readings to average.", least=1)
@@ -230,6 +232,13 @@ class UnrolledConfig(LatentConfig):
         None, "Largest random shift of a training image. Default: by need.", least=0
     )
     adversarial_weight: float = _setting(0.0, "Weight of a discriminator.", least=0)
+    # The presets turn these two on. A stored run that names neither was trained without them.
+    error_map: bool = _setting(False, "Learn each pixel's expected error, std, too.")
+    stranger_share: float = _setting(
+        0.0,
+        "Share of the training images that get a mark, or give way to a made-up scene.",
+        least=0,
+    )
 
     def refinement_under(self, rank: int, image_shape: tuple[int, int, int]) -> str:
         """A covariance step needs a linear estimate that fits in memory."""

@@ -4,6 +4,7 @@ import contextlib
 import csv
 import itertools
 import re
+import shutil
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -22,12 +23,16 @@ from csgan_tf.errors import InputError
 
 Chunks = Iterable[dict[str, np.ndarray]]
 _MAX_MAT_BYTES = 2**31 - 2**10  # MATLAB's limit for a variable in a version 5 file.
+# Beside the PNGs of a folder. The list also stands beside a file that has no room for `valid`.
+_STD_FOLDER, _INVALID_LIST = "std", "invalid.txt"
+WHITE_STD = 0.25
 
 
 def check_output(path: str | Path, inputs: Iterable[str], overwrite: bool = False) -> None:
     """Refuses an output that exists, and even with `overwrite` one that would replace an input."""
     target = Path(path)
     replaced = _contents(target) if target.is_dir() else [target] * target.exists()
+    replaced += [each for each in _lists_beside(target) if each.exists()]
     for spec in filter(None, inputs) if replaced else ():
         source, _ = split_spec(spec)
         if source.exists() and any(
@@ -37,7 +42,15 @@ def check_output(path: str | Path, inputs: Iterable[str], overwrite: bool = Fals
     if target.is_dir() and not target.suffix:
         _check_folder(target)
     if replaced and not overwrite:
-        raise InputError(f"{path} exists. Choose another --output, or replace it with --overwrite.")
+        taken = path if target.exists() else replaced[0]
+        raise InputError(
+            f"{taken} exists. Choose another --output, or replace it with --overwrite."
+        )
+
+
+def _lists_beside(path: Path) -> list[Path]:
+    holds_only_images = path.suffix.lower() in (".npy", *TIFF_SUFFIXES)
+    return [path.with_name(f"{path.name}.{_INVALID_LIST}")] if holds_only_images else []
 
 
 def _contents(folder: Path) -> list[Path]:
@@ -47,7 +60,9 @@ def _contents(folder: Path) -> list[Path]:
 def _check_folder(folder: Path) -> None:
     """Nothing but the pictures of an earlier command is ever removed."""
     for entry in _contents(folder):
-        if not (entry.is_file() and re.fullmatch(r"\d{5,}\.png", entry.name)):
+        if entry.name == _STD_FOLDER and entry.is_dir() and not entry.is_symlink():
+            _check_folder(entry)
+        elif not (entry.is_file() and re.fullmatch(r"\d{5,}\.png|invalid\.txt", entry.name)):
             raise InputError(f"--output={folder} holds {entry.name}. Give a new or empty folder.")
 
 
@@ -55,20 +70,43 @@ def write_reconstructions(path: str | Path, count: int, chunks: Chunks) -> None:
     """Writes `count` rows of `images` `[k, H, W, C]` and of the other arrays in each chunk.
 
     .npz and .mat hold every array. .npy and a TIFF of float pages hold only the images. A path
-    with no suffix becomes a folder of numbered PNGs.
+    with no suffix becomes a folder of numbered PNGs, with those of `std` in a folder inside.
+    Where `valid` has no place, a text file lists the invalid images.
     """
     suffix = _checked_suffix(path, (".npy", ".npz", ".mat", *TIFF_SUFFIXES, ""))
+    invalid: list[int] = []
     if suffix not in (".npz", ".mat"):
-        chunks = ({"images": chunk["images"]} for chunk in chunks)
+        chunks = _noting_invalid(chunks, ("images",) if suffix else ("images", "std"), invalid)
     if suffix:
         with atomic.staged(path) as staging:
             _WRITERS.get(suffix, _write_tiff)(staging, count, _stackable(count, chunks))
+        for listing in _lists_beside(Path(path)):
+            listing.unlink(missing_ok=True)
+            _write_lines(listing, [str(index) for index in invalid])
         return
     earlier = _contents(Path(path)) if Path(path).is_dir() else []
     with atomic.staged(path) as staging:
-        _write_pngs(staging, _file_stems(count), chunks)
-        for picture in earlier:
-            picture.unlink()
+        _write_pngs(staging, count, chunks)
+        _write_lines(staging / _INVALID_LIST, [_png_name(index, count) for index in invalid])
+        for entry in earlier:
+            shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+
+
+def _noting_invalid(chunks: Chunks, names: Sequence[str], invalid: list[int]) -> Chunks:
+    """Only the named arrays. A picture with one invalid block is invalid."""
+    start = 0
+    for chunk in chunks:
+        count = len(chunk["images"])
+        if "valid" in chunk:
+            invalid += (start + np.flatnonzero(~chunk["valid"].reshape(count, -1).all(1))).tolist()
+        start += count
+        yield {name: chunk[name] for name in names if name in chunk}
+
+
+def _write_lines(path: Path, lines: list[str]) -> None:
+    if lines:
+        with atomic.staged(path) as staging:
+            staging.write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
 def write_rows(
@@ -80,18 +118,17 @@ def write_rows(
         _WRITERS[suffix](staging, count, _stackable(count, ({name: rows} for rows in chunks)))
 
 
-def write_classes(
-    path: str | Path, class_names: Sequence[str], chunks: Iterable[np.ndarray]
-) -> None:
-    """Writes a CSV of the likeliest class and then the probabilities `[k, classes]`."""
+def write_classes(path: str | Path, class_names: Sequence[str], chunks: Chunks) -> None:
+    """Writes a CSV of the likeliest class, the `probabilities` `[k, classes]` and `valid`."""
     _checked_suffix(path, (".csv",))
     names = [_as_text(str(name)) for name in class_names]
     with atomic.staged(path) as staging, staging.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(["label", *names])
-        for row in itertools.chain.from_iterable(map(np.asarray, chunks)):
-            label = names[row.argmax()] if np.isfinite(row).all() else ""
-            writer.writerow([label, *(f"{value:.7g}" for value in row)])
+        writer.writerow(["label", *names, "valid"])
+        for chunk in chunks:
+            for row, valid in zip(chunk["probabilities"], chunk["valid"], strict=True):
+                label = names[row.argmax()] if np.isfinite(row).all() else ""
+                writer.writerow([label, *(f"{value:.7g}" for value in row), int(valid)])
 
 
 def _as_text(name: str) -> str:
@@ -223,19 +260,31 @@ def _write_tiff(path: Path, count: int, chunks: Chunks) -> None:
             file.write(page.reshape(shape), photometric=model, contiguous=True)
 
 
-def _file_stems(count: int) -> Iterator[str]:
-    return (str(index).zfill(max(5, len(str(count - 1)))) for index in range(count))
+def _png_name(index: int, count: int) -> str:
+    return f"{index:0{max(5, len(str(count - 1)))}}.png"
 
 
-def _write_pngs(folder: Path, stems: Iterator[str], chunks: Chunks) -> None:
-    folder.mkdir()
-    images = itertools.chain.from_iterable(np.asarray(chunk["images"]) for chunk in chunks)
-    for stem, image in zip(stems, images, strict=True):
+def _write_pngs(folder: Path, count: int, chunks: Chunks) -> None:
+    def write(path: Path, image: np.ndarray) -> None:
         channels = image.shape[-1]
         if channels not in (1, 3):
             raise InputError(f"A PNG cannot show {channels} channels. Give --output a .npy file.")
         counts = levels.from_unit(np.nan_to_num(image), np.uint8)
-        Image.fromarray(counts[..., 0] if channels == 1 else counts).save(folder / f"{stem}.png")
+        path.parent.mkdir(exist_ok=True)
+        Image.fromarray(counts[..., 0] if channels == 1 else counts).save(path)
+
+    folder.mkdir()
+    rows = ((chunk, at) for chunk in chunks for at in range(len(chunk["images"])))
+    for index, (chunk, at) in zip(range(count), rows, strict=True):
+        name = _png_name(index, count)
+        write(folder / name, np.asarray(chunk["images"][at]))
+        if "std" in chunk:
+            write(folder / _STD_FOLDER / name, std_as_picture(chunk["std"][at]))
+
+
+def std_as_picture(std: np.ndarray) -> np.ndarray:
+    """On one scale for all pictures, so that they can be compared."""
+    return np.minimum(std / WHITE_STD, 1.0)
 
 
 _WRITERS: dict[str, Callable[[Path, int, Chunks], None]] = {

@@ -7,10 +7,10 @@ import tensorflow as tf
 
 from csgan_tf.data.arrays.measurements import Rows
 from csgan_tf.data.reading import notice
+from csgan_tf.instrument.likelihood import SIGNIFICANT
 from csgan_tf.sensing.operator import Operator
 
 _PROBE_ROWS = 32
-_SIGNIFICANT = 4.0  # standard deviations
 
 
 def has_pairs(operator: Operator) -> bool:
@@ -35,7 +35,7 @@ def in_pair_order(rows: Rows, operator: Operator) -> Rows:
         return float(np.sum((totals - totals @ sums @ sums.T) ** 2))
 
     # Under noise alone, the logarithm of the two variances' ratio has this deviation.
-    margin = math.exp(_SIGNIFICANT * 2 / math.sqrt(freedom))
+    margin = math.exp(SIGNIFICANT * 2 / math.sqrt(freedom))
     rounding = 1e-12 * np.sum(y**2)
     if (unevenness(y[:, stacked]) + rounding) * margin >= unevenness(y):
         return rows

@@ -1,4 +1,4 @@
-"""What y says of its own offset, sign and scale, where there is no run to compare it with.
+"""What y says of its own offset, sign and scale.
 
 x is taken to be an even level plus a texture with the spectrum of photographs. The level and the
 offset then follow by generalised least squares, and the rest from how bright x comes out.
@@ -13,20 +13,18 @@ import numpy as np
 import tensorflow as tf
 
 from csgan_tf import complex_rows
+from csgan_tf.instrument.likelihood import MOST_FREEDOM, ROUNDING, SIGNIFICANT, as_deviations
+from csgan_tf.instrument.verdict import DIMMEST
 from csgan_tf.sensing.balancing import probes
 from csgan_tf.sensing.operator import Operator
 from csgan_tf.sensing.stationary import Stationary
 
-# A picture whose highlights lie outside these is nearly black or saturated.
-DIMMEST, _BRIGHTEST = 1 / 8, 1.5
+# A picture whose highlights lie above this is saturated. Up to the other, edges may only overshoot.
+_BRIGHTEST, _OVERSHOOT = 1.5, 1.15
 _HIGHLIGHT_SHARE = 0.001
-_SIGNIFICANT = 4.0  # standard deviations
-# Photographs are not Gaussian, so more entries than this prove no smaller an offset.
-_MOST_FREEDOM = 128
 _NOISE_LEVELS = 10.0 ** np.arange(-3, 3)
 _NOISE_PROBES = 16
 _SOLVER_STEPS = 30
-_ROUNDING = 1e-5  # Of float32 transforms, as a share of the largest entry.
 
 
 class Units(NamedTuple):
@@ -35,6 +33,7 @@ class Units(NamedTuple):
     is_dim: bool = False  # Whether a gain of `sign` leaves a smooth estimate nearly black.
     saturates: bool = False
     doubt: float = 0.0  # The rms misfit of y that one standard error of the offset leaves.
+    may_clip: bool = False
 
 
 def find_units(operator: Operator, y: np.ndarray, seeks_offset: bool = True) -> Units | None:
@@ -43,21 +42,22 @@ def find_units(operator: Operator, y: np.ndarray, seeks_offset: bool = True) -> 
     offset = _offset_outside_range(operator, y) if seeks_offset else 0.0
     fit = _Fit(operator, y - offset, seeks_offset and not offset)
     plain = dataclasses.replace(fit, has_offset=False) if fit.has_offset else fit
-    if fit.offset_score < _SIGNIFICANT / 2 and DIMMEST <= plain.highlight <= _BRIGHTEST:
-        return Units(offset)
+    if fit.offset_score < SIGNIFICANT / 2 and DIMMEST <= plain.highlight <= _BRIGHTEST:
+        return Units(offset, may_clip=plain.highlight > _OVERSHOOT)
     if not fit.shows_picture:
         # Noise may push a picture somewhat off the scale, but it does not look like an offset.
-        is_shifted = fit.at_judged_noise().offset_score > _SIGNIFICANT - 1
+        is_shifted = fit.at_judged_noise().offset_score > SIGNIFICANT - 1
         is_near = (
             -DIMMEST < plain.highlight < 2 * _BRIGHTEST
             or DIMMEST <= plain.at_judged_noise().highlight <= _BRIGHTEST
         )
         return Units(offset) if is_near and not is_shifted else None
-    sharp = fit if fit.offset_score > _SIGNIFICANT else plain
+    sharp = fit if fit.offset_score > SIGNIFICANT else plain
     smooth = sharp.at_judged_noise()
     is_dim, saturates = abs(sharp.highlight) < DIMMEST, abs(smooth.highlight) > _BRIGHTEST
+    may_clip = abs(smooth.highlight) > _OVERSHOOT
     sign = -1 if smooth.highlight < 0 else 1
-    return Units(offset + smooth.offset, sign, is_dim, saturates, smooth.doubt)
+    return Units(offset + smooth.offset, sign, is_dim, saturates, smooth.doubt, may_clip)
 
 
 def remaining_offset(operator: Operator, y: np.ndarray, images: np.ndarray) -> float:
@@ -89,14 +89,9 @@ def _offset_outside_range(operator: Operator, y: np.ndarray) -> float:
     if (size := np.sum(even**2)) < 1e-6 * even.size:
         return 0.0
     offset = np.mean(outside @ even.T) / size
-    noise = max(np.sum((outside - offset * even) ** 2) / freedom, _ROUNDING**2)
-    score = _score(offset**2 * size * len(y) / noise, freedom)
-    return float(offset * abs(y).max()) if score > _SIGNIFICANT else 0.0
-
-
-def _score(t_squared: float, freedom: int) -> float:
-    """Student's t as about so many standard deviations of a normal distribution."""
-    return math.sqrt((freedom - 0.5) * math.log1p(t_squared / freedom))
+    noise = max(np.sum((outside - offset * even) ** 2) / freedom, ROUNDING**2)
+    score = as_deviations(offset**2 * size * len(y) / noise, freedom)
+    return float(offset * abs(y).max()) if score > SIGNIFICANT else 0.0
 
 
 class _Solved(NamedTuple):
@@ -126,10 +121,10 @@ class _Fit:
     @property
     def offset_score(self) -> float:
         """In standard errors of one row, since the rows of a file share the prior's misfit."""
-        variance, freedom = self._offset_variance, min(self._freedom, _MOST_FREEDOM)
+        variance, freedom = self._offset_variance, min(self._freedom, MOST_FREEDOM)
         if not variance:
             return 0.0
-        return _score(self.offset**2 / variance * freedom / self._freedom, freedom)
+        return float(as_deviations(self.offset**2 / variance * freedom / self._freedom, freedom))
 
     @property
     def doubt(self) -> float:
@@ -167,7 +162,7 @@ class _Fit:
         chance = self.surprises(self._noise)
         weights = np.var(self.y, axis=1) + 1e-200  # Dark rows have little to say.
         own = np.average(self.surprises(self.y), weights=weights)
-        return bool(own < chance.mean() - _SIGNIFICANT * chance.std())
+        return bool(own < chance.mean() - SIGNIFICANT * chance.std())
 
     def surprises(self, y: np.ndarray) -> np.ndarray:
         """For each row, the logarithm of its energy under the prior over that as white noise."""

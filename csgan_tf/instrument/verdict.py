@@ -1,26 +1,51 @@
-"""Whether a result explains its measurements."""
+"""Whether a picture and its `std` can be believed. Each row is judged alone."""
 
 import dataclasses
 import math
 
+import numpy as np
 import tensorflow as tf
 
 from csgan_tf.recovery.reconstructor import Result
 from csgan_tf.sensing.brightness import row_rms
 from csgan_tf.sensing.operator import Operator
+from csgan_tf.sensing.stationary import MEAN_LEVEL
+
+# A picture whose highlights lie under this is nearly black.
+DIMMEST = 1 / 8
+# `std` is promised to within this factor in variance.
+_TOLERANCE = 4.0
+# Of a chi-squared distribution, in standard deviations of its cube root.
+_RARE = 3.0
+# The loudest noise that a prior has met: over a row's own signal, or else over a typical one.
+_OVER_OWN, _OVER_TYPICAL = 1.5, 0.5
+
+
+@dataclasses.dataclass(frozen=True)
+class Limits:
+    """What correct rows stayed within on a run's validation data. result.json holds them.
+
+    Attributes:
+        misfit_threshold: the largest misfit.
+        error_threshold: the largest mean of std² over an image.
+        peak_threshold: the least that the brightest pixel of an image may reach.
+    """
+
+    misfit_threshold: float = math.inf
+    error_threshold: float = math.inf
+    peak_threshold: float = 0.0
 
 
 @dataclasses.dataclass(frozen=True)
 class Verdict:
-    """What a run knows of right measurements. Without a run, any finite y passes.
+    """What is known of right measurements. The defaults are for no run.
 
     Attributes:
-        threshold: the largest misfit that is valid.
         typical, bright: the rms of y over the training data, and that of its bright rows.
         trusts_generator: whether G(z), where there is one, is judged in place of the image.
     """
 
-    threshold: float = math.inf
+    limits: Limits = Limits()
     typical: float = 0.0
     bright: float = 0.0
     trusts_generator: bool = True
@@ -32,3 +57,49 @@ class Verdict:
         unit = operator.noise_unit
         level = tf.maximum(row_rms(y, unit), self.typical / 3 + 1e-30)
         return row_rms(operator.forward(images) - y, unit) / level
+
+    def valid(
+        self, operator: Operator, y: tf.Tensor, result: Result, misfit: tf.Tensor, told: tf.Tensor
+    ) -> tf.Tensor:
+        """`told` is whether the noise was."""
+        valid = misfit <= self.limits.misfit_threshold
+        if result.std is None:
+            return valid
+        images, std = operator.split(result.images), operator.split(result.std)
+        error, peak = expected_error(std), highest_peak(images, std)
+        is_blank = highest_peak(images, -2 * std) < DIMMEST
+        valid &= error <= self.limits.error_threshold
+        valid &= is_blank | (peak >= self.limits.peak_threshold)
+        valid &= told | self._noise_is_familiar(operator, result)
+        return valid & _residual_is_expected(operator, y, result, error)
+
+    def _noise_is_familiar(self, operator: Operator, result: Result) -> tf.Tensor:
+        """Any y at all is a black picture under loud enough noise."""
+        own, grey = (
+            row_rms(operator.forward(each), operator.noise_unit)
+            for each in (result.images, MEAN_LEVEL + 0 * result.images)
+        )
+        typical = self.typical or grey
+        return result.noise_std <= tf.maximum(_OVER_OWN * own, _OVER_TYPICAL * typical)
+
+
+def expected_error(std: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_mean(tf.square(std), axis=[1, 2, 3])
+
+
+def highest_peak(images: tf.Tensor, std: tf.Tensor) -> tf.Tensor:
+    """How bright each image's brightest pixel may be."""
+    return tf.reduce_max(images + 2 * std, axis=[1, 2, 3])
+
+
+def _residual_is_expected(
+    operator: Operator, y: tf.Tensor, result: Result, error: tf.Tensor
+) -> tf.Tensor:
+    """A picture that misses its own y by more than its std and its noise allow is wrong in one."""
+    residual = operator.whiten(y) - operator.project(result.images)
+    rank = tf.cast(tf.shape(residual)[1], tf.float32)
+    # Rows that are not orthonormal may gather the whole error in a few entries.
+    gathering = 1.0 if operator.orthonormal else np.prod(operator.block.image_shape) / rank
+    noise = operator.noise_variance(tf.square(result.noise_std[:, None] / operator.noise_unit))
+    ratio = tf.reduce_mean(residual**2 / (gathering * error[:, None] + noise + 1e-6), axis=1)
+    return ratio <= _TOLERANCE * (1 + _RARE * tf.sqrt(2 / (9 * rank))) ** 3

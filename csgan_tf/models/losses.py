@@ -2,6 +2,9 @@
 
 import tensorflow as tf
 
+# Past this many variances a squared error counts by its log, or one pixel could swamp a batch.
+_GREAT_SURPRISE = 25.0
+
 
 def discriminator_loss(real_logits: tf.Tensor, fake_logits: tf.Tensor) -> tf.Tensor:
     """Equation 17: −mean log D(x) − mean log(1 − D(G(z)))."""
@@ -45,6 +48,21 @@ def log_error(error: tf.Tensor, noisy: tf.Tensor, noisy_weight: float) -> tf.Ten
     share = noisy_weight * tf.reduce_mean(tf.cast(noisy, tf.float32))
     at_floor = tf.where(tf.reduce_all(noisy), 0.0, tf.math.log(mean_where(error, ~noisy) + 1e-9))
     return (1 - share) * at_floor + share * mean_where(tf.math.log(error + 1e-4), noisy)
+
+
+def surprise(squares: tf.Tensor, log_variance: tf.Tensor) -> tf.Tensor:
+    """Twice the Gaussian's negative log likelihood, but for a constant. It teaches the variance."""
+    ratio = (tf.stop_gradient(squares) + 1e-6) * tf.exp(-log_variance) / _GREAT_SURPRISE
+    tempered = tf.minimum(ratio, 1) + tf.math.log(tf.maximum(ratio, 1))
+    return tf.reduce_mean(_GREAT_SURPRISE * tempered + log_variance)
+
+
+def std_loss(result_images: tf.Tensor, std: tf.Tensor, images: tf.Tensor) -> tf.Tensor:
+    """`surprise` at each pixel's error, and at each image's mean, which few pixels may hold."""
+    squares, variance = tf.square(tf.clip_by_value(result_images, 0.0, 1.0) - images), std**2
+    means = [tf.reduce_mean(each, axis=[1, 2, 3]) for each in (squares, variance)]
+    by_image = surprise(means[0], tf.math.log(means[1]))
+    return by_image + 0.3 * surprise(squares, tf.math.log(variance))
 
 
 def distance_from_unit_gaussian(z: tf.Tensor) -> tf.Tensor:

@@ -6,7 +6,6 @@ from csgan_tf.models.randomness import Draws
 from csgan_tf.models.trainer import Trainer
 from csgan_tf.recovery.observation import UNKNOWN_NOISE
 from csgan_tf.sensing.noise import add_noise, noise_std_at_snr
-from csgan_tf.sensing.operator import Operator
 
 LOWEST_SNR_DB = 10.0
 # One picture in this many is above the floor, and the model is told the level of this share.
@@ -26,14 +25,13 @@ def noisy_weight(steps: int) -> float:
     return min(1.0, max(_LEAST_WEIGHT, _JUDGING_STEPS / steps))
 
 
-def measure_over_noise_range(
-    model: Trainer, operator: Operator, images: tf.Tensor, draws: Draws
+def add_noise_over_range(
+    model: Trainer, y: tf.Tensor, pictures: tf.Tensor, draws: Draws
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """y, the noise_std that the model is told, and which rows are above the floor.
+    """y with noise, the noise_std that the model is told, and which rows are above the floor.
 
-    The blocks of a picture share its draws.
+    The rows are the blocks of so many `pictures`, and those of one picture share its draws.
     """
-    y, pictures = operator.forward(images), tf.shape(images)[0]
     blocks = tf.shape(y)[0] // pictures
     turn = tf.range(pictures) + tf.cast(model.optimizer.iterations % _NOISY_PERIOD, tf.int32)
     noisy = tf.repeat(turn % _NOISY_PERIOD == 0, blocks)

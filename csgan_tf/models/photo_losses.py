@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
+from csgan_tf.models.losses import surprise
 from csgan_tf.models.photo_lessons import Lesson
 from csgan_tf.networks.photo import PhotoNetwork
 from csgan_tf.presets import FAST_ROUNDS
@@ -17,8 +18,6 @@ _FAST_WEIGHT, _EARLY_WEIGHT, _SPREAD_WEIGHT, _NOISE_WEIGHT = 0.15, 0.02, 0.05, 0
 _DIFFERENCE_WEIGHT = 0.5
 # Judging too little noise fills a picture with it, while too much only holds back some detail.
 _FIRST_QUANTILE, _WORKING_QUANTILE = 0.85, 0.65
-# Past this many variances a squared error counts by its log, or one pixel could swamp a batch.
-_GREAT_SURPRISE = 25.0
 
 
 def losses(network: PhotoNetwork, lessons: Sequence[Lesson]) -> dict[str, tf.Tensor]:
@@ -43,15 +42,8 @@ def losses(network: PhotoNetwork, lessons: Sequence[Lesson]) -> dict[str, tf.Ten
         squares = tf.square(tf.clip_by_value(estimate.planes, lowest, 1.0) - truth)
         errors = tf.math.log(tf.reduce_mean(squares, [1, 2, 3]) + _SMALL_ERROR)
         error = tf.reduce_mean(weights * errors)
-        spread = _surprise(tf.stop_gradient(squares), estimate.log_variance)
+        spread = surprise(squares, estimate.log_variance)
         noise = misjudgement(estimate, 0.5 if is_last else _WORKING_QUANTILE)
         weight = 1.0 if is_last else _FAST_WEIGHT if number == FAST_ROUNDS else _EARLY_WEIGHT
         total += weight * (error + _SPREAD_WEIGHT * spread) + _NOISE_WEIGHT * noise
     return {"loss": total, "log_error": error, "spread": spread, "misjudged_noise": noise}
-
-
-def _surprise(squares: tf.Tensor, log_variance: tf.Tensor) -> tf.Tensor:
-    """Twice the Gaussian's negative log likelihood, but for a constant."""
-    ratio = (squares + 1e-6) * tf.exp(-log_variance) / _GREAT_SURPRISE
-    tempered = tf.minimum(ratio, 1) + tf.math.log(tf.maximum(ratio, 1))
-    return tf.reduce_mean(_GREAT_SURPRISE * tempered + log_variance)

@@ -15,10 +15,11 @@ from csgan_tf.models.linear_fitting import (
     fit_linear_estimate,
     forget_scarce_pictures,
 )
-from csgan_tf.models.noise_range import measure_over_noise_range, noisy_weight
+from csgan_tf.models.noise_range import add_noise_over_range, noisy_weight
 from csgan_tf.models.optimizer import FusedAdam, Trapezoid
 from csgan_tf.models.randomness import Draws
 from csgan_tf.models.state import Networks
+from csgan_tf.models.strangers import Examples, shuffled, with_strangers
 from csgan_tf.models.trainer import Batch, Logs, Trainer
 from csgan_tf.networks.classifiers import JointClassifier
 from csgan_tf.networks.dcgan import Discriminator
@@ -30,7 +31,7 @@ from csgan_tf.sensing.blocks import covering
 from csgan_tf.sensing.operator import Operator
 
 logger = logging.getLogger(__name__)
-_CLASS_WEIGHT = 0.5
+_CLASS_WEIGHT, _STD_WEIGHT = 0.5, 0.02
 _LATENT_MOMENT_WEIGHT = 0.003
 # What the linear estimate would like to be fitted to, at least.
 _ADAPT_IMAGES = 8000
@@ -101,10 +102,15 @@ class Unrolled(Trainer):
         return in_chunks(images) * copies
 
     def learn(self, batch: Batch, draws: Draws) -> Logs:
-        pictures = self._targets(batch, draws)
-        operator = covering(self.operator, pictures.shape[1:3])
-        y, told_noise, noisy = measure_over_noise_range(self, operator, pictures, draws)
-        images = operator.split(pictures)
+        examples = with_strangers(self._targets(batch, draws), self.config.stranger_share, draws)
+        operator = covering(self.operator, examples.pictures.shape[1:3])
+        images, count = operator.split(examples.pictures), tf.shape(examples.pictures)[0]
+        y, blocks = operator.forward(examples.pictures), tf.shape(images)[0] // count
+        if self.config.stranger_share:
+            y = shuffled(y, tf.repeat(examples.is_mismeasured, blocks), draws)
+        y, told_noise, noisy = add_noise_over_range(self, y, count, draws)
+        # Their errors are of another size than the rest, so they count one by one.
+        hard = noisy | tf.repeat(examples.is_strange, blocks)
         weight = noisy_weight(self.config.steps)
 
         # The backward pass is compiled with the forward one: a loop's tape cannot leave XLA.
@@ -114,13 +120,16 @@ class Unrolled(Trainer):
                 result = self.network.unroll(self._observe(operator, y, told_noise), training=True)
                 error = losses.squared_error(result.images, images)
                 generated_error = losses.squared_error(result.generated, images)
-                loss = losses.log_error(error, noisy, weight)
-                loss += losses.log_error(generated_error, noisy, weight)
+                loss = losses.log_error(error, hard, weight)
+                loss += losses.log_error(generated_error, hard, weight)
                 # Near N(0, I) is where a search under another operator starts and is held.
                 loss += _LATENT_MOMENT_WEIGHT * losses.distance_from_unit_gaussian(result.latents)
-                logs = {"mse": losses.mean_where(error, ~noisy)}
+                logs = {"mse": losses.mean_where(error, ~hard)}
+                if result.std is not None:
+                    logs["std_loss"] = losses.std_loss(result.images, result.std, images)
+                    loss += _STD_WEIGHT * logs["std_loss"]
                 if self.classifier is not None and "labels" in batch:
-                    logs["class_loss"] = self._class_loss(result, batch["labels"])
+                    logs["class_loss"] = self._class_loss(result, batch["labels"], examples)
                     loss += _CLASS_WEIGHT * logs["class_loss"]
                 if self.discriminator is not None:
                     logits = self.discriminator(result.images, training=True)
@@ -168,14 +177,17 @@ class Unrolled(Trainer):
     ) -> Observation:
         return Observation.of(operator, y, noise_std, self.floor_level)
 
-    def _class_loss(self, result: Result, labels: tf.Tensor) -> tf.Tensor:
+    def _class_loss(self, result: Result, labels: tf.Tensor, examples: Examples) -> tf.Tensor:
+        """What is no image of any class is to get even odds."""
         assert self.classifier is not None and result.latents is not None
         labelled = tf.shape(labels)[0]
         # Were the correctors to serve the classifier too, the error would rise.
         images = tf.stop_gradient(result.images[:labelled])
         logits = self.classifier(images, result.latents[:labelled])
-        labels = tf.cast(labels, tf.int32)
-        return tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits))
+        has_none = (examples.is_replaced | examples.is_mismeasured)[:labelled, None]
+        odds = tf.one_hot(tf.cast(labels, tf.int32), self.num_classes)
+        odds = tf.where(has_none, 1 / self.num_classes, odds)
+        return tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits(odds, logits))
 
     def _teach_discriminator(self, real: tf.Tensor, fake: tf.Tensor) -> tf.Tensor:
         critic = self.discriminator
@@ -195,6 +207,7 @@ class Unrolled(Trainer):
             **{f"corrector_{i}": layer for i, layer in enumerate(network.correctors)},
             **{f"gauge_{i}": layer for i, layer in enumerate(network.gauges)},
             "steps": [network.log_rates, network.shares],
+            "error_map": network.error_map,
             "classifier": self.classifier,
             "discriminator": self.discriminator,
         }

@@ -1,4 +1,4 @@
-"""The parts of the unrolled model: encoder, generator, corrector and noise gauge."""
+"""The parts of the unrolled model: encoder, generator, corrector and gauge."""
 
 import math
 
@@ -109,8 +109,8 @@ class Corrector(keras.layers.Layer):
         return all(size is not None and size % self.fold == 0 for size in pictures.shape[1:3])
 
 
-class NoiseGauge(keras.layers.Layer):
-    """Guesses each row's noise level from how its residual spreads over the coefficients.
+class Gauge(keras.layers.Layer):
+    """Guesses a variance for each row, from how its residual spreads over the coefficients.
 
     Signal falls along the sorted coefficients and noise does not.
     """
@@ -126,7 +126,7 @@ class NoiseGauge(keras.layers.Layer):
         self.built = True
 
     def call(self, coefficients: tf.Tensor, clues: tf.Tensor) -> tf.Tensor:
-        """The level above the floor, [B, 1]. `clues` [B, num_clues] are further variances."""
+        """[B, 1]. `clues` [B, num_clues] are further variances."""
         bands = tf.square(tf.cast(coefficients, tf.float32)) @ self.pooling
         energies = tf.stop_gradient(tf.concat([bands, tf.cast(clues, tf.float32)], axis=1))
         score = self.last(self.hidden(tf.math.log(energies + 1e-9) / 4 + 1.5))

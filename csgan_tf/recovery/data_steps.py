@@ -53,9 +53,8 @@ class ByCovariance:
         """The first log variances."""
         return None
 
-    def features(self, state: State) -> list[tf.Tensor]:
-        """What a corrector sees beside the images."""
-        return []
+    def seen_by_corrector(self, state: State, generated: tf.Tensor) -> list[tf.Tensor]:
+        return [2 * state.images - 0.5, 4 * (state.images - state.mean), generated]
 
     def updated(self, state: State, updates: list[tf.Tensor]) -> tf.Tensor | None:
         """The next log variances, from what the corrector gave beside its change."""
@@ -79,7 +78,7 @@ class ByCovariance:
     ) -> tuple[tf.Tensor, tf.Tensor]:
         coefficients = self.network.linear.coefficients(self.readable.residual(state.mean))
         overshoot = tf.square(state.images - tf.clip_by_value(state.images, 0.0, 1.0))
-        clues = [level, _row_mean(doubt), _row_mean(overshoot)]
+        clues = [level, row_mean(doubt), row_mean(overshoot)]
         return coefficients, self.network.judge_noise(stage + 1, self.readable, coefficients, clues)
 
     def _corrected(
@@ -104,8 +103,9 @@ class ByVariances(ByCovariance):
     def start(self, z: tf.Tensor) -> tf.Tensor:
         return self.network.generator.log_variance(tf.stop_gradient(z))
 
-    def features(self, state: State) -> list[tf.Tensor]:
-        return [(state.log_variance + 5) / 3]  # type: ignore[operator]
+    def seen_by_corrector(self, state: State, generated: tf.Tensor) -> list[tf.Tensor]:
+        doubt = (state.log_variance + 5) / 3  # type: ignore[operator]
+        return [*super().seen_by_corrector(state, generated), doubt]
 
     def updated(self, state: State, updates: list[tf.Tensor]) -> tf.Tensor:
         return tf.clip_by_value(state.log_variance + 3 * updates[0], *LOG_VARIANCE_RANGE)
@@ -164,5 +164,5 @@ def _fitted_evenly(observation: Observation, mean: tf.Tensor) -> tf.Tensor:
     )
 
 
-def _row_mean(images: tf.Tensor) -> tf.Tensor:
+def row_mean(images: tf.Tensor) -> tf.Tensor:
     return tf.reduce_mean(images, axis=[1, 2, 3])[:, None]

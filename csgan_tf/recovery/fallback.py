@@ -10,7 +10,7 @@ class Fallback(Reconstructor):
     def __init__(self, rival: Reconstructor, latent: Reconstructor) -> None:
         self._rival, self._latent = rival, latent
         self.floor_level, self.judges_noise = rival.floor_level, rival.judges_noise
-        self.searches = latent.searches
+        self.assumes_floor, self.searches = rival.assumes_floor, latent.searches
 
     def estimate(self, observation: Observation) -> Result:
         own = self._latent.estimate(observation)

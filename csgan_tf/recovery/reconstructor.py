@@ -41,6 +41,7 @@ class Reconstructor:
 
     Attributes:
         floor_level: the noise level of a row whose noise is not told.
+        assumes_floor: whether it takes that level as it is, with no guess of its own.
         judges_noise: whether it has learned such a row's noise under this very operator, and so
             needs no word of what the operator itself shows.
         searches: whether it runs a long search, which amplifies rounding.
@@ -48,6 +49,7 @@ class Reconstructor:
     """
 
     floor_level: float
+    assumes_floor: bool = True
     judges_noise: bool = False
     searches: bool = False
     tile_values: int = 2**16

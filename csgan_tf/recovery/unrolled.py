@@ -9,8 +9,9 @@ import keras
 import tensorflow as tf
 
 from csgan_tf.config import UnrolledConfig
-from csgan_tf.networks.unrolled import Corrector, Encoder, Generator, NoiseGauge
+from csgan_tf.networks.unrolled import Corrector, Encoder, Gauge, Generator
 from csgan_tf.recovery.data_steps import DATA_STEPS, ByCovariance, State
+from csgan_tf.recovery.error_map import ErrorMap
 from csgan_tf.recovery.generative import Generate
 from csgan_tf.recovery.latent_search import GradientDescent, descend
 from csgan_tf.recovery.linear import fullest_estimate
@@ -40,7 +41,8 @@ class UnrolledNetwork(keras.layers.Layer):
             Corrector(shape[2], inputs, outputs, config.width, config.depth, config.fold)
             for _ in range(config.stages)
         ]
-        self.gauges = [NoiseGauge(rank, 3) for _ in range(config.stages + 2)]
+        self.gauges = [Gauge(rank, 3) for _ in range(config.stages + 2)]
+        self.error_map = ErrorMap(config, operator, inputs) if config.error_map else None
         self.log_rates = self._learned("log_rates", max(config.inner_steps, 1))
         # The share of G(z) in the first estimate, then that of each linear correction.
         self.shares = self._learned("shares", 1 + step.num_shares(config.stages))
@@ -65,6 +67,7 @@ class UnrolledNetwork(keras.layers.Layer):
         level = self.judge_noise(0, observation, coefficients, [observation.noise_level] * 3)
         z = self._encode(observation, coefficients, level)
         images = generated = self.frozen_generator()(z)
+        std = None
         if refined:
             # G learns from its own error. The stages' far noisier gradient would flatten it.
             guide = tf.stop_gradient(generated)
@@ -75,8 +78,11 @@ class UnrolledNetwork(keras.layers.Layer):
                 state = _correct(corrector, step, state._replace(images=images), guide, pictures)
                 images, level = step.fit(stage, state, level)
             images = step.finished(images, level)
+            if self.error_map is not None:
+                state = state._replace(images=images)
+                std = self.error_map.std(step, state, guide, coefficients, level, pictures)
         noise_std = as_noise_std(observation.operator, level)
-        return Result(images, generated=generated, latents=z, noise_std=noise_std)
+        return Result(images, std, generated=generated, latents=z, noise_std=noise_std)
 
     def judge_noise(
         self, index: int, observation: Observation, coefficients: tf.Tensor, clues: list[tf.Tensor]
@@ -108,7 +114,7 @@ class UnrolledNetwork(keras.layers.Layer):
 
 
 class UnrolledRecovery(Reconstructor):
-    judges_noise = True
+    judges_noise, assumes_floor = True, False
 
     def __init__(self, network: UnrolledNetwork, floor_level: float, refined: bool) -> None:
         self._network, self.floor_level, self._refined = network, floor_level, refined
@@ -121,8 +127,7 @@ def _correct(
     corrector: Corrector, step: ByCovariance, state: State, generated: tf.Tensor, pictures: Operator
 ) -> State:
     """The next mean and log variance. The corrector sees whole pictures, so no seams form."""
-    images = state.images
-    features = [2 * images - 0.5, 4 * (images - state.mean), generated, *step.features(state)]
+    images, features = state.images, step.seen_by_corrector(state, generated)
     updates, memory = corrector([pictures.join(each) for each in features], state.memory)
     change, *others = map(pictures.split, updates)
     mean = tf.clip_by_value(images + 0.5 * change, 0.0, 1.0)

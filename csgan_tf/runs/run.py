@@ -10,11 +10,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from csgan_tf.archives import Arrays
+from csgan_tf.chunks import rows_per_chunk
 from csgan_tf.config import Inputs, OperatorSettings
 from csgan_tf.errors import InputError
-from csgan_tf.instrument import calibration
+from csgan_tf.instrument.calibration import Calibration
 from csgan_tf.instrument.instrument import Instrument, Measurements
+from csgan_tf.instrument.mistakes import fits_better_transposed
 from csgan_tf.instrument.mosaic import Mosaic
+from csgan_tf.instrument.noise import JUDGED_ROWS
 from csgan_tf.instrument.operators import open_operator
 from csgan_tf.instrument.verdict import Verdict
 from csgan_tf.recovery.reconstructor import Reconstructor
@@ -80,8 +83,11 @@ class Run(abc.ABC):
         return False
 
     def graph(self, recovery: str | None = None, repeatable: bool = True) -> Graph:
-        reconstructor = self.reconstructor(recovery)
-        key = recovery or self.recoveries[0], repeatable or not reconstructor.searches
+        key = recovery or self.recoveries[0], True
+        if key not in self._graphs:
+            self._graphs[key] = Graph(self.reconstructor(recovery), self.operator, self.verdict())
+        reconstructor = self._graphs[key].reconstructor
+        key = key[0], repeatable or not reconstructor.searches
         if key not in self._graphs:
             self._graphs[key] = Graph(reconstructor, self.operator, self.verdict(), repeatable)
         return self._graphs[key]
@@ -132,20 +138,29 @@ class Run(abc.ABC):
         self, measurements: Measurements, recovery: str | None = None, **reading: Any
     ) -> Stream:
         """As `recover`, a chunk at a time, for files bigger than memory."""
-        graph, verdict = self.graph(recovery), self.verdict()
-        instrument = Instrument(self.operator, **reading)
-        judge = functools.partial(calibration.fits_better_transposed, self.operator, graph, verdict)
-        file = instrument.read(measurements, judge)
-        file, checked = calibration.calibrate(instrument, file, graph, verdict)
+        graph, instrument = self.graph(recovery), Instrument(self.operator, **reading)
+        judge = functools.partial(fits_better_transposed, self.operator, graph, graph.verdict)
+        calibration = Calibration(
+            instrument, instrument.read(measurements, judge), graph, graph.verdict
+        )
+        file, checked, method = calibration.file, calibration.checked, graph.reconstructor
         gain = abs(file.gain)
+        noise = None if instrument.noise_std is None else instrument.noise_std / gain
 
         def recover(y: np.ndarray) -> Arrays:
-            result = graph(y, None if instrument.noise_std is None else instrument.noise_std / gain)
+            level = noise
+            # The blocks of a picture show their noise far better together than a network sees it.
+            if noise is None and y.ndim > 2 and not method.judges_noise:
+                level = calibration.noise_in(y.reshape(-1, file.width), method.floor_level)
+            result = graph(y, level)
             return result | {"noise_std": result["noise_std"] * np.float32(gain)}
 
         # Without blocks, [N, 1, m] is a batch with a spare axis, as PyTorch gives it.
         is_batch = file.grid is None or (not self.config.blocks and len(file) in file.grid)
         if instrument.block_positions is None and is_batch:
+            if noise is None and method.assumes_floor:
+                rows = file.spread(min(JUDGED_ROWS, rows_per_chunk([file.width])))
+                noise = calibration.noise_in(rows, method.floor_level)
             return Stream(len(file), checked(map(recover, file.chunks(graph.chunk_rows))))
         if not self.config.blocks:
             raise InputError(

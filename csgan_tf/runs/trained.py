@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import logging
-import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
@@ -17,7 +16,7 @@ from csgan_tf.config import CLASSIFIERS, FALLBACK, RECOVERY_SETTINGS, Config, Op
 from csgan_tf.errors import InputError
 from csgan_tf.instrument.instrument import Measurements
 from csgan_tf.instrument.operators import open_operator
-from csgan_tf.instrument.verdict import Verdict
+from csgan_tf.instrument.verdict import Limits, Verdict
 from csgan_tf.models.classifier import LatentClassifier
 from csgan_tf.models.registry import build_model
 from csgan_tf.models.state import Variables, named_variables, set_state
@@ -52,17 +51,18 @@ def digests_in(directory: RunDirectory) -> np.ndarray:
     return np.concatenate([seen[name] for name in ("digests", "inherited") if name in seen])
 
 
-def verdict_of(model: Trainer, operator: Operator, threshold: float = math.inf) -> Verdict:
+def verdict_of(model: Trainer, operator: Operator, limits: Limits = Limits()) -> Verdict:  # noqa: B008
     """Under another operator, y is expected to be as much larger as it is for typical images."""
     scale = 1.0
     if operator is not model.operator:
-        images = model.typical_images()
+        # Fewer or other patterns leave another error, and blunt the peaks.
+        images, limits = model.typical_images(), Limits(limits.misfit_threshold)
         other, own = (
             row_levels(each.forward(images).numpy()) for each in (operator, model.operator)
         )
         scale = float(np.linalg.norm(other) / np.linalg.norm(own))
     typical, bright = scale * float(model.typical_rms), scale * float(model.bright_rms)
-    return Verdict(threshold, typical, bright, bool(model.trains_generator()))
+    return Verdict(limits, typical, bright, bool(model.trains_generator()))
 
 
 class TrainedRun(Run):
@@ -95,8 +95,9 @@ class TrainedRun(Run):
         self.model = inference_model(self.config, operator, len(self.class_names))
         self.method, self._result = self.config.method, directory.result()
         restore(named_variables(self.model.networks()), read_arrays(directory.best_file))
-        self._threshold = self._result.get("misfit_threshold", math.inf)
-        if math.isinf(self._threshold):
+        names = self._result.keys() & {field.name for field in dataclasses.fields(Limits)}
+        self._limits = Limits(**{name: self._result[name] for name in names})
+        if not self._result:
             logger.warning("%s is unfinished, so measurements are not checked for fit.", run_dir)
         self._classifier = None
         if directory.classifier_file.exists():
@@ -127,7 +128,7 @@ class TrainedRun(Run):
         return Fallback(self._rival, self.model.reconstructor("latent"))
 
     def verdict(self) -> Verdict:
-        return verdict_of(self.model, self.operator, self._threshold)
+        return verdict_of(self.model, self.operator, self._limits)
 
     def seen_digests(self) -> np.ndarray:
         return digests_in(self.directory)

@@ -137,7 +137,10 @@ def cake_cutting(request: Request) -> Operator:
 
 def pairs(request: Request) -> Operator:
     """(1 + h) / 2 and then (1 - h) / 2, for each pattern h in cake-cutting order."""
-    order = _order(request, _pieces)
+    return _paired(request, _order(request, _pieces))
+
+
+def _paired(request: Request, order: np.ndarray) -> Operator:
     patterns = np.repeat(order[: request.count_pairs(len(order))], 2)
     # The all-ones pattern of channel c is coefficient c.
     ones = patterns % request.image_shape[2]
@@ -145,6 +148,26 @@ def pairs(request: Request) -> Operator:
     # Where h is itself all ones, both terms are the same coefficient and merge into one.
     weights[patterns == ones] = weights[patterns == ones] @ [[1, 0], [1, 0]]
     return _operator(request, np.stack([ones, patterns], axis=1), weights)
+
+
+def is_hadamard(operator: Operator) -> bool:
+    return isinstance(operator, HadamardOperator | PaddedHadamardOperator)
+
+
+def in_other_orders(operator: Operator) -> dict[str, Operator]:
+    """As many patterns as the operator has in each usual order, by how a user would ask for it."""
+    if not is_hadamard(operator):
+        return {}
+    shape, count = operator.image_shape, operator.num_measurements
+    request, is_paired = Request(operator.name, shape, count), operator.name.endswith("_pairs")
+    if count > math.prod(_padded_shape(shape)) * (1 + is_paired) or (is_paired and count % 2):
+        return {}
+    orders = {"hadamard": _frequency, "hadamard_natural": None, "hadamard_cake": _pieces}
+    make = _paired if is_paired else _signed
+    advice = "that of --operator={}. Give it as --indices" if is_paired else "give --operator={}"
+    return {
+        advice.format(name): make(request, _order(request, cost)) for name, cost in orders.items()
+    }
 
 
 def _signed(request: Request, order: np.ndarray) -> Operator:

@@ -41,7 +41,7 @@ class Graph:
         repeatable: bool = True,
     ) -> None:
         self.reconstructor, self.operator = reconstructor, operator
-        self._verdict = verdict or Verdict()
+        self.verdict = verdict or Verdict()
         shape = operator.image_shape
         self.chunk_rows = _SEARCH_CHUNK_ROWS if reconstructor.searches else rows_per_chunk(shape)
         # A tile has a fixed number of rows, or else as many as `_most_rows` allows.
@@ -107,9 +107,10 @@ class Graph:
         finite = tf.reduce_all(tf.math.is_finite(y), axis=1)
         y = tf.where(finite[:, None], y, 0.0)
         result = self.reconstructor.recover(operator, y, noise_std)
-        misfit = tf.where(finite, self._verdict.misfit(operator, y, result), math.nan)
+        misfit = tf.where(finite, self.verdict.misfit(operator, y, result), math.nan)
         fields = {name: value for name, value in result._asdict().items() if value is not None}
-        return fields | {"misfit": misfit, "valid": misfit <= self._verdict.threshold}
+        valid = self.verdict.valid(operator, y, result, misfit, noise_std >= 0)
+        return fields | {"misfit": misfit, "valid": valid}
 
     def _in_tiles(self, function: Callable[[tf.Tensor], Tensors], y: tf.Tensor) -> Tensors:
         """Tiles keep the work in the processor's cache, and in flat memory."""

@@ -64,6 +64,20 @@ class Rows:
             self, _take=lambda rows: self._take(rows)[:, order], offset=offset
         )
 
+    def with_values(self, rows: np.ndarray, entries: np.ndarray, values: np.ndarray) -> Rows:
+        """With these values, as `read` gives them, in these places. `rows` is in rising order."""
+        stored = values * self.gain + np.broadcast_to(self.offset, self.width)[entries]
+        rows = self._select(rows)
+
+        def take(chosen: np.ndarray) -> np.ndarray:
+            taken = self._take(chosen).astype(np.float64)
+            for at in np.flatnonzero(np.isin(chosen, rows)):
+                here = slice(*np.searchsorted(rows, [chosen[at], chosen[at] + 1]))
+                taken[at, entries[here]] = stored[here]
+            return taken
+
+        return dataclasses.replace(self, _take=take)
+
     def chunks(self, size: int) -> Iterator[np.ndarray]:
         for start in range(0, len(self), size):
             yield self.read(np.arange(start, min(start + size, len(self))))

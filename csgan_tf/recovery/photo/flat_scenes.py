@@ -6,17 +6,19 @@ from csgan_tf.recovery.baselines import schemes
 from csgan_tf.recovery.baselines.penalties import TotalVariation
 from csgan_tf.recovery.baselines.proximal import BoundedTv, noise_weights
 from csgan_tf.recovery.observation import Observation
-from csgan_tf.recovery.reconstructor import Reconstructor, Result
+from csgan_tf.recovery.reconstructor import Reconstructor, Result, as_noise_std
 
 _WITHHELD_EVERY = 16
 # TV must predict the withheld entries within this share of the network's expected squared error.
-_CLEAR_WIN = 0.25
+CLEAR_WIN = 0.25
 # Most photographs have their gradient spread wider than this, and so skip the trial.
 _MOST_EDGES = 0.25
 
 
 class OrFlat(Reconstructor):
     """A network's picture, unless it has few edges and TV proves far better on withheld entries."""
+
+    assumes_floor = False
 
     def __init__(self, network: Reconstructor) -> None:
         self._network, self.floor_level = network, network.floor_level
@@ -29,17 +31,26 @@ class OrFlat(Reconstructor):
         rate = tf.size(observation.white) / tf.maximum(tf.size(images), 1)
         is_flat = _edge_share(images) < tf.minimum(tf.cast(rate, tf.float32), _MOST_EDGES)
 
-        def better_of_both() -> tf.Tensor:
+        def better_of_both() -> tuple[tf.Tensor, ...]:
             # Not at the judged noise: to the network, points on black look much like noise.
-            flat, missed = _withholding(observation, tf.shape(images)[0])
-            wins = is_flat & (missed < _CLEAR_WIN * expected)
-            return tf.where(wins[:, None, None, None], flat, images)
+            flat, missed = withholding(observation, tf.shape(images)[0])
+            wins = is_flat & (missed < CLEAR_WIN * expected)
+            # What TV missed of the withheld entries stands for its error.
+            surer = tf.where(wins, tf.sqrt(missed / expected), 1.0)[:, None, None, None]
+            by_row = tf.repeat(wins, tf.shape(observation.y)[0] // tf.shape(wins)[0])
+            given = as_noise_std(observation.operator, observation.noise_level)
+            chosen = tf.where(wins[:, None, None, None], flat, images)
+            return chosen, surer * result.std, tf.where(by_row, given, result.noise_std)
 
-        chosen = tf.cond(tf.reduce_any(is_flat), better_of_both, lambda: images)
-        return result._replace(images=tf.ensure_shape(chosen, images.shape))
+        own = images, result.std, result.noise_std
+        chosen = tf.cond(tf.reduce_any(is_flat), better_of_both, lambda: own)
+        images, std, noise_std = map(
+            tf.ensure_shape, chosen, [each.shape for each in own], strict=True
+        )
+        return Result(images, std, noise_std=noise_std)
 
 
-def _withholding(observation: Observation, pictures: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def withholding(observation: Observation, pictures: tf.Tensor | int) -> tuple[tf.Tensor, tf.Tensor]:
     """TV's pictures from most of the entries, and each one's mean squared miss of the others."""
     trust, deviation = noise_weights(observation)
     # The first entry is often the mean, which no other predicts.

@@ -14,6 +14,8 @@ from csgan_tf.recovery.reconstructor import Reconstructor, Result, as_noise_std
 class PhotoRecovery(Reconstructor):
     """Stops after `rounds`, by default all. Noise that is not told is judged, from the floor up."""
 
+    assumes_floor = False
+
     def __init__(
         self, network: PhotoNetwork, floor_level: float = 0.0, rounds: int | None = None
     ) -> None:

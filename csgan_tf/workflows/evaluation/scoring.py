@@ -13,6 +13,7 @@ import tensorflow as tf
 from csgan_tf.archives import Arrays, write_json
 from csgan_tf.chunks import rows_per_chunk
 from csgan_tf.data.images.sources import ImageSet, open_split
+from csgan_tf.data.outputs import std_as_picture
 from csgan_tf.data.reading import shape_text
 from csgan_tf.errors import InputError
 from csgan_tf.models.randomness import Draws
@@ -60,6 +61,28 @@ class _Tally:
         return {name: float(np.mean(values)) for name, values in scores.items()}
 
 
+@dataclasses.dataclass
+class _Trust:
+    """How truthful `std` has been so far, and its first maps."""
+
+    expected: list[float] = dataclasses.field(default_factory=list)
+    covered: list[float] = dataclasses.field(default_factory=list)
+    shown: list[np.ndarray] = dataclasses.field(default_factory=list)
+
+    def add(self, result: Arrays, originals: np.ndarray) -> None:
+        if "std" not in result:
+            return
+        window = np.s_[:, : originals.shape[1], : originals.shape[2]]
+        std, errors = result["std"][window], abs(result["images"][window] - originals)
+        self.expected += np.square(std).mean(axis=(1, 2, 3)).tolist()
+        self.covered += np.mean(errors <= 2 * std, axis=(1, 2, 3)).tolist()
+        self.shown += list(std_as_picture(std[: _KEPT_FOR_PICTURE - len(self.shown)]))
+
+    def summary(self) -> Metrics:
+        scores = {"expected_mse": self.expected, "within_two_std": self.covered}
+        return {name: float(np.mean(values)) for name, values in scores.items() if values}
+
+
 def evaluate(
     run: Run, baselines: Sequence[str] = (), output: str | Path | None = None, **scene: Any
 ) -> Metrics:
@@ -83,7 +106,7 @@ def evaluate(
     tallies: dict[str, _Tally] = {}
     predictions: dict[str, list[np.ndarray]] = {name: [] for name in classifiers}
     originals: list[np.ndarray] = []
-    latents, shapes = [], set()
+    latents, shapes, trust, valid = [], set(), _Trust(), []
     with progress.bar("Evaluating", len(images)) as bar:
         for chunk, y in simulation.chunks(run.graph(run.own_recovery).chunk_rows):
             result, estimates = _recoveries(run, y)
@@ -95,6 +118,8 @@ def evaluate(
                 predictions[name].append(classify(y, result))
             originals += list(chunk[: _KEPT_FOR_PICTURE - len(originals)].copy())
             latents += [result["latents"]] if "latents" in result else []
+            trust.add(result, chunk)
+            valid.append(result["valid"].ravel())
             shapes.add(chunk.shape[1:])
             bar.update(len(chunk))
 
@@ -110,6 +135,7 @@ def evaluate(
         "num_measurements": run.operator.num_measurements,
         "noise_std": simulation.noise_std,
         "reconstruction": {name: tally.summary() for name, tally in tallies.items()},
+        "trust": {"valid": float(np.concatenate(valid).mean()), **trust.summary()},
         "accuracy": {
             name: float(np.mean(np.concatenate(guesses) == labels))
             for name, guesses in predictions.items()
@@ -122,6 +148,7 @@ def evaluate(
         rows = {"original": originals} | {
             _title(name): each.shown for name, each in tallies.items()
         }
+        rows |= {"std": trust.shown} if trust.shown else {}
         write_json(Path(output, "metrics.json"), metrics)
         figures.comparison(Path(output, "reconstructions.png"), rows)
         if latents and images.labels is not None and not run.config.blocks:
@@ -148,6 +175,11 @@ def format_table(metrics: Metrics) -> str:
     ]
     for name, row in metrics["reconstruction"].items():
         lines.append(f"{_title(name):16}{row['mse']:10.6f}{row['psnr']:8.2f}{row['ssim']:8.3f}")
+    if "expected_mse" in (trust := metrics["trust"]):
+        lines.append(
+            f"std expects an MSE of {trust['expected_mse']:.6f}; {trust['within_two_std']:.1%} of "
+            f"pixels lie within two std; {trust['valid']:.1%} of rows are valid"
+        )
     lines += [f"accuracy, {name}: {value:.2%}" for name, value in metrics["accuracy"].items()]
     if "elbo" in metrics:
         lines.append(f"ELBO: {metrics['elbo']:.1f} nats")

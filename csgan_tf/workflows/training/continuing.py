@@ -27,6 +27,8 @@ _DATA = {"data", "validation_data", "measurements", "num_clean", "pixel_range", 
 _READING = {"layout", "gain", "offset", "samples_per_pattern"}
 _SENSING = {*OperatorSettings.names(), "noise_std"} - {"seed", "image_shape"}
 _OF_THE_MACHINE = {"precision", "xla", "validate_every", "init_from"}
+# A parent from before these settings lacks them, and that is nothing to hand down.
+_OF_TRUST = {"error_map", "stranger_share"}
 
 
 def parent_of(init_from: Any) -> RunDirectory | None:
@@ -43,7 +45,7 @@ def inherited(parent: Config, given: dict[str, Any]) -> dict[str, Any]:
                 f"--method={method}. Leave --method out."
             )
         return {"rounds": parent.rounds}
-    dropped = set(_OF_THE_MACHINE)
+    dropped = _OF_THE_MACHINE | {name for name in _OF_TRUST if not getattr(parent, name, True)}
     if given.keys() & {"data", "measurements"}:
         dropped |= _DATA | _READING
     if "operator" in given:

@@ -14,8 +14,8 @@ from csgan_tf.data.arrays.measurements import Rows, as_rows, in_memory
 from csgan_tf.data.images.sources import ImageSet, open_split
 from csgan_tf.data.pipelines import image_batches, measurement_batches
 from csgan_tf.errors import InputError
-from csgan_tf.instrument.calibration import check_trainable
 from csgan_tf.instrument.instrument import Instrument
+from csgan_tf.instrument.mistakes import check_trainable
 from csgan_tf.instrument.operators import open_operator
 from csgan_tf.instrument.units import prefers_columns
 from csgan_tf.models.photo_lessons import drawn_batches

@@ -9,6 +9,7 @@ import tensorflow as tf
 from tensorboard.plugins.hparams import api as hparams
 
 from csgan_tf.config import Config
+from csgan_tf.data.outputs import std_as_picture
 from csgan_tf.workflows.training.validation import Score, Validation
 
 _SHOWN = 16
@@ -40,12 +41,13 @@ class Monitor:
     def write_validation(self, validation: Validation, score: Score, step: int) -> None:
         self.write_scalars("validation", score.scalars, step)
         model, result = validation.model, score.result
-        rows = [validation.images, result["images"], result.get("generated", result.get("std"))]
+        std = std_as_picture(result["std"]) if "std" in result else None
+        rows = [validation.images, result["images"], result.get("generated"), std]
         with self._writer.as_default(step=step):
             tf.summary.image(
                 "reconstructions",
                 _grid([row[:_SHOWN] for row in rows if row is not None]),
-                description="Rows: originals (if there are any), reconstructions, and G(z) or std.",
+                description="Rows, where they exist: originals, reconstructions, G(z) and std.",
             )
             if model.can_generate:
                 z = tf.random.stateless_normal([2 * _SHOWN, model.config.latent_dim], seed=[0, 0])

@@ -17,7 +17,7 @@ from csgan_tf.sensing.noise import simulate
 from csgan_tf.sensing.operator import Operator
 from csgan_tf.sensing.registry import save_operator
 from csgan_tf.serving.graph import Graph
-from csgan_tf.workflows.training.validation import misfit_threshold
+from csgan_tf.workflows.training.limits import find_limits
 
 
 def begin_run(
@@ -46,7 +46,7 @@ def finish_run(
         "validation_error": error,
         "rival_errors": rival_errors,
         "fallback": fallback,
-        "misfit_threshold": misfit_threshold(*validation, rival),
+        **find_limits(*validation, rival),
     }
     write_json(directory.result_file, result)
     return result

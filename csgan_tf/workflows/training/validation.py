@@ -8,12 +8,10 @@ import tensorflow as tf
 
 from csgan_tf.archives import Arrays
 from csgan_tf.chunks import rows_per_chunk
-from csgan_tf.models.noise_range import LOWEST_SNR_DB
 from csgan_tf.models.trainer import Trainer
-from csgan_tf.recovery.reconstructor import Reconstructor, Result
+from csgan_tf.recovery.reconstructor import Reconstructor
 from csgan_tf.runs.rivals import recovered
-from csgan_tf.runs.trained import verdict_of
-from csgan_tf.sensing.noise import noise_std_at_snr, simulate_pictures
+from csgan_tf.sensing.noise import simulate_pictures
 from csgan_tf.sensing.selection import select_rows
 from csgan_tf.serving.graph import Graph
 from csgan_tf.workflows.sampling import sample_images
@@ -24,7 +22,6 @@ _LEAST_ROWS, _MOST_ROWS, _SEARCH_ROWS = 16, 512, 64
 # Blocks are scored in patches large enough that some touch no edge.
 _SCORED_SIDE = 4
 _WITHHELD_SHARE = 1 / 16
-_THRESHOLD_MARGIN = 1.1
 
 
 class Score(NamedTuple):
@@ -76,6 +73,8 @@ class Validation:
         scalars = {"mse": float(errors.mean()), "psnr": float(psnr(errors).mean())}
         if "generated" in result:
             scalars["generator_mse"] = float(np.square(result["generated"] - self.images).mean())
+        if "std" in result:
+            scalars["expected_mse"] = float(np.square(result["std"]).mean())
         return Score(scalars["mse"], scalars, result)
 
     def _score_withheld(self, result: Arrays) -> Score:
@@ -86,25 +85,6 @@ class Validation:
         scale = operator.entry_rms * np.sqrt(np.prod(operator.image_shape))
         error = float(np.square(missed[:, self._withheld] / scale).mean())
         return Score(error, {"withheld_mse": error}, result)
-
-
-def misfit_threshold(
-    model: Trainer, graph: Graph, y: np.ndarray, rival: Reconstructor | None = None
-) -> float:
-    """A little above the largest misfit of these valid rows at the lowest supported SNR.
-
-    It must hold for the pictures of a `rival` that takes the model's place too.
-    """
-    generator, operator = np.random.default_rng(model.config.seed), model.operator
-    level = noise_std_at_snr(y, LOWEST_SNR_DB).numpy()[:, None]
-    noisy = y + level * generator.standard_normal(y.shape, np.float32)
-    own, verdict, largest = graph(noisy), verdict_of(model, operator), 0.0
-    for images in own["images"], *([recovered(rival, operator, noisy)] if rival else []):
-        result = Result(images, generated=own.get("generated"))
-        misfits = verdict.misfit(operator, noisy, result).numpy()
-        # With few rows, the largest seen says little about the largest to come.
-        largest = max(largest, misfits.max(), misfits.mean() + 3 * misfits.std())
-    return _THRESHOLD_MARGIN * float(largest)
 
 
 def psnr(mse: np.ndarray) -> np.ndarray:

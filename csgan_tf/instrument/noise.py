@@ -1,0 +1,70 @@
+"""The noise that several rows of y share, which shows in the plainest of them."""
+
+import numpy as np
+import tensorflow as tf
+
+from csgan_tf.chunks import rows_per_chunk
+from csgan_tf.instrument.likelihood import Likelihood, is_telling
+from csgan_tf.recovery.observation import Observation
+from csgan_tf.recovery.photo.flat_scenes import CLEAR_WIN, withholding
+from csgan_tf.sensing.brightness import row_levels
+
+JUDGED_ROWS = 256
+_BANDS, _TRIED_ROWS = 32, 4
+# Both as variances, and as shares of the mean square of all that is judged.
+_CONTRASTS, _NOISES = np.logspace(-5, 2, 22), np.logspace(-6, 0.5, 40)
+
+
+def evident_noise(likelihood: Likelihood, y: np.ndarray, floor_level: float) -> float | None:
+    """The likeliest noise_std, if it explains y significantly better than the floor does.
+
+    Bright rows count for most. Photon noise and an inexact A both grow with the light, and the
+    bright rows are the ones that hold a picture.
+    """
+    operator, energies = likelihood.operator, row_levels(y) ** 2
+    chosen = np.argsort(-energies)[: min(JUDGED_ROWS, rows_per_chunk(operator.image_shape))]
+    if not energies.any():
+        return None
+    y, weights = np.float64(y[chosen]), energies[chosen] / energies.max()
+    spectrum, counts, sums = _in_bands(likelihood, y)
+    if not (size := weights @ sums.sum(axis=1) / weights.sum() / counts.sum()) > 0:
+        return None
+    noises = floor_level * operator.noise_unit**2 / size + _NOISES
+    variances = _CONTRASTS[:, None, None] * spectrum + noises[:, None]
+    logs = -((1 / variances) @ sums.T / size + (np.log(variances) @ counts)[..., None]) / 2
+    totals = np.logaddexp.reduce(logs, axis=0) @ weights
+    if not is_telling(totals.max() - totals[0], weights.sum() * counts.sum()):
+        return None
+    noise_std = float(np.sqrt(size * noises[totals.argmax()]))
+    return None if _is_sparse(likelihood, y[:_TRIED_ROWS], noise_std, floor_level) else noise_std
+
+
+def _in_bands(likelihood: Likelihood, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each band's variance and size, and each row's energy in it. The last band is pure noise."""
+    (coefficients, outside), spectrum = likelihood.split(y), likelihood.spectrum
+    order = np.argsort(-spectrum)
+    # Bands widen as the spectrum flattens.
+    edges = np.unique(np.geomspace(1, len(order) + 1, _BANDS).astype(int)[:-1] - 1)
+    counts = np.diff(edges, append=len(order))
+    variances = np.add.reduceat(spectrum[order], edges) / counts / spectrum.mean()
+    sums = np.add.reduceat(coefficients[:, order] ** 2, edges, axis=1)
+    return (
+        np.append(variances, 0.0),
+        np.append(counts, likelihood.spare),
+        np.c_[sums, np.sum(outside**2, axis=1)],
+    )
+
+
+def _is_sparse(likelihood: Likelihood, y: np.ndarray, noise_std: float, floor_level: float) -> bool:
+    """Points on black have the spectrum of noise. Unlike noise, they predict withheld entries."""
+    operator, rows = likelihood.operator, tf.constant(y, tf.float32)
+    white, even = (
+        np.float64(operator.whiten(each)) for each in (rows, rows - likelihood.uneven(y))
+    )
+    if np.sum((white - even) ** 2) < np.sum(even**2):
+        return False
+    exact, noisy = (
+        tf.reduce_sum(withholding(Observation.of(operator, rows, told, floor_level), len(y))[1])
+        for told in (-1.0, noise_std)
+    )
+    return bool(exact < CLEAR_WIN * noisy)

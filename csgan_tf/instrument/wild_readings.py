@@ -1,0 +1,112 @@
+"""Single readings that the rest of their row contradicts: spikes, dropouts, a stray flash."""
+
+import logging
+
+import numpy as np
+import tensorflow as tf
+
+from csgan_tf.chunks import rows_per_chunk
+from csgan_tf.data.arrays.measurements import Rows
+from csgan_tf.instrument.likelihood import ROUNDING, Likelihood, as_deviations
+
+logger = logging.getLogger(__name__)
+
+# Standard deviations. By chance, one reading in 500 million lies this far out.
+_WILD = 6.0
+_MOST_IN_A_ROW = 8
+# Of a normal distribution: the median deviation, and how much of a sample's worth it keeps.
+_MEDIAN_DEVIATION, _MEDIAN_EFFICIENCY = 0.6745, 0.37
+# Random patterns spread over a third of the pixels and of the frequencies, or more.
+_SPREAD_OUT = 1 / 8
+
+
+def without_wild_readings(file: Rows, likelihood: Likelihood) -> Rows:
+    """With each wild reading replaced by what the others predict. The same file if it has none."""
+    if not likelihood.operator.orthonormal:
+        return file
+    size, found = rows_per_chunk(likelihood.operator.image_shape), []
+    for number, y in enumerate(file.chunks(size)):
+        mended = _mended(likelihood, np.float64(y))
+        rows, entries = np.nonzero(mended != y)
+        found.append((number * size + rows, entries, mended[rows, entries]))
+    rows, entries, values = map(np.concatenate, zip(*found, strict=True))
+    if not len(rows):
+        return file
+    logger.warning(
+        "Wild readings: %d, the first in row %d, entry %d (counting from 0). Each is replaced by "
+        "what the rest of its row predicts. --nocheck keeps them.",
+        *(len(rows), rows[0], entries[0]),
+    )
+    return file.with_values(rows, entries, values)
+
+
+def _mended(likelihood: Likelihood, y: np.ndarray) -> np.ndarray:
+    """One reading at a time, since a large one makes its neighbours look wild too."""
+    y, rows = y.copy(), np.arange(len(y))
+    freedom = max(1.0, _MEDIAN_EFFICIENCY * likelihood.operator.rank)
+    for _ in range(_MOST_IN_A_ROW):
+        surprise = likelihood.surprise(y[rows])
+        scores = abs(surprise) / likelihood.usual_surprise
+        usual = np.median(scores, axis=1) / _MEDIAN_DEVIATION + ROUNDING * scores.max(axis=1)
+        stands_out = as_deviations((scores.max(axis=1) / (usual + 1e-200)) ** 2, freedom) > _WILD
+        if not stands_out.any():
+            break
+        rows, surprise = rows[stands_out], surprise[stands_out]
+        entries, errors = _culprits(likelihood, surprise, scores[stands_out])
+        is_wild = _is_no_scene(likelihood, y[rows], entries, errors)
+        if not is_wild.any():
+            break
+        rows = rows[is_wild]
+        y[rows, entries[is_wild]] -= errors[is_wild]
+    return y
+
+
+def _culprits(
+    likelihood: Likelihood, surprise: np.ndarray, scores: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's worst entry and its error. The two of a pair score alike, so both are tried."""
+    suspects, every = np.argpartition(scores, -2, axis=1)[:, -2:], np.arange(len(scores))
+    precisions = np.stack(
+        [likelihood.surprise(_spikes(each, scores.shape[1]))[every, each] for each in suspects.T], 1
+    )
+    errors = np.take_along_axis(surprise, suspects, 1) / np.maximum(precisions, 1e-200)
+    worse = np.argmax(errors**2 * precisions, axis=1)
+    return suspects[every, worse], errors[every, worse]
+
+
+def _is_no_scene(
+    likelihood: Likelihood, y: np.ndarray, entries: np.ndarray, errors: np.ndarray
+) -> np.ndarray:
+    """A star under inpainting, or a grating under Hadamard patterns, is one large reading too.
+
+    So a reading is wild only if the scene that would cause it is pure speckle, or needs more light
+    than there is, or if redundant patterns contradict it.
+    """
+    operator, spikes = likelihood.operator, _spikes(entries, y.shape[1])
+    mended = y - errors[:, None] * spikes
+    white = operator.whiten(tf.constant(operator.noise_unit * spikes, tf.float32))
+    scenes = np.float64(operator.backproject(white))
+    is_speckle = (
+        np.minimum(_spread(scenes), _spread(np.fft.fft2(scenes, axes=(1, 2)))) > _SPREAD_OUT
+    )
+
+    glow = likelihood.glow - np.median(likelihood.glow)
+    shows_light = np.linalg.norm(glow) > operator.noise_unit / 2
+    light = abs((mended - np.median(mended, 1, keepdims=True)) @ glow) / (glow @ glow + 1e-200)
+    brightest = abs(operator.rows(entries)).max(axis=(1, 2, 3))
+    is_too_large = shows_light & (abs(errors) > 2 * light * scenes[0].size * brightest)
+
+    before, after = (np.sum(likelihood.split(each)[1] ** 2, axis=1) for each in (y, mended))
+    noise = after / max(1, likelihood.spare) + (ROUNDING * abs(y).max(axis=1)) ** 2
+    is_contradicted = as_deviations(np.maximum(before - after, 0) / noise, max(1, likelihood.spare))
+    return is_speckle | is_too_large | (is_contradicted > _WILD)
+
+
+def _spread(images: np.ndarray) -> np.ndarray:
+    """The share of each image's values that would hold its energy, were they equally large."""
+    energy = abs(images.reshape(len(images), -1)) ** 2
+    return energy.mean(axis=1) ** 2 / (np.mean(energy**2, axis=1) + 1e-200)
+
+
+def _spikes(entries: np.ndarray, width: int) -> np.ndarray:
+    return np.float64(entries[:, None] == np.arange(width))

@@ -1,0 +1,79 @@
+"""Training examples that are unlike the data.
+
+A prior that has met only its own images takes any other object for noise, and erases it. And it
+can learn to doubt only from measurements that deserve doubt.
+"""
+
+import math
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from csgan_tf.models.randomness import Draws
+
+# Of the strangers. The rest keep their image, with a mark on it.
+_REPLACED_SHARE, _MISMEASURED_SHARE = 0.25, 0.15
+_SMALLEST_RADIUS, _LARGEST_SHARE = 0.8, 0.25  # in pixels, and of the shorter side
+_COARSE, _FINE = 4, 12  # grid points a side, of a made-up scene's outline and of its texture
+
+
+class Examples(NamedTuple):
+    """Pictures [P, H, W, C], and for each what was done to it."""
+
+    pictures: tf.Tensor
+    is_strange: tf.Tensor
+    is_replaced: tf.Tensor  # so that its label no longer holds
+    is_mismeasured: tf.Tensor  # so that its y is to say nothing about it
+
+
+def with_strangers(pictures: tf.Tensor, share: float, draws: Draws) -> Examples:
+    """Makes about `share` of the pictures strange."""
+    count = tf.shape(pictures)[0]
+    if not share:
+        return Examples(pictures, *[tf.zeros([count], tf.bool)] * 3)
+    lot = draws.uniform(count) / share
+    is_strange, is_replaced = lot < 1, lot < _REPLACED_SHARE
+    is_mismeasured = is_strange & (lot > 1 - _MISMEASURED_SHARE)
+    changed = tf.where(
+        is_replaced[:, None, None, None], _scenes(pictures, draws), _marked(pictures, draws)
+    )
+    is_changed = (is_strange & ~is_mismeasured)[:, None, None, None]
+    return Examples(
+        tf.where(is_changed, changed, pictures), is_strange, is_replaced, is_mismeasured
+    )
+
+
+def shuffled(y: tf.Tensor, chosen: tf.Tensor, draws: Draws) -> tf.Tensor:
+    """The chosen rows in another order, which is much what another matrix would give."""
+    order = tf.argsort(draws.uniform(tf.shape(y)[1]))
+    return tf.where(chosen[:, None], tf.gather(y, order, axis=1), y)
+
+
+def _marked(pictures: tf.Tensor, draws: Draws) -> tf.Tensor:
+    """Each with one flat ellipse, of any place, size, slant and colour."""
+    count, (height, width, channels) = tf.shape(pictures)[0], pictures.shape[1:]
+    down, across, turn, *sizes = tf.unstack(draws.uniform(5, count, 1, 1, 1))
+    down = tf.range(height, dtype=tf.float32)[:, None, None] - (height - 1) * down
+    across = tf.range(width, dtype=tf.float32)[:, None] - (width - 1) * across
+    cosine, sine = tf.cos(math.pi * turn), tf.sin(math.pi * turn)
+    widest = max(1.0, _LARGEST_SHARE * min(height, width) / _SMALLEST_RADIUS)
+    first, second = (_SMALLEST_RADIUS * widest**size for size in sizes)
+    reach = tf.square((cosine * down + sine * across) / first)
+    reach += tf.square((cosine * across - sine * down) / second)
+    grey = 1.6 * draws.uniform(count, 1, 1, 1) - 0.2
+    colour = grey + 0.1 * draws.normal(count, 1, 1, channels)
+    return tf.where(reach < 1, tf.clip_by_value(colour, 0.0, 1.0), pictures)
+
+
+def _scenes(like: tf.Tensor, draws: Draws) -> tf.Tensor:
+    """Textured blobs on black, from a few small ones to one that fills the picture."""
+    count, (height, width, channels) = tf.shape(like)[0], like.shape[1:]
+
+    def field(points: int, depth: int) -> tf.Tensor:
+        return tf.image.resize(draws.normal(count, points, points, depth), (height, width))
+
+    cover, level, contrast = tf.unstack(draws.uniform(3, count, 1, 1, 1))
+    texture = field(_COARSE, channels) + field(_FINE, 1) + contrast * field(max(height, width), 1)
+    outline = field(_COARSE, 1) + 0.3 * field(_FINE, 1) + 2 * cover - 0.8
+    scene = tf.clip_by_value(0.2 + 0.7 * level + 0.25 * contrast * texture, 0.0, 1.0)
+    return scene * tf.clip_by_value(8 * outline, 0.0, 1.0)

@@ -1,0 +1,42 @@
+"""The default method's `std`: how large a row's error is, and where in the image it lies."""
+
+import keras
+import tensorflow as tf
+
+from csgan_tf.config import UnrolledConfig
+from csgan_tf.networks.unrolled import Corrector, Gauge
+from csgan_tf.recovery.data_steps import ByCovariance, State, row_mean
+from csgan_tf.sensing.operator import Operator
+
+_NUM_CLUES = 6
+
+
+class ErrorMap(keras.layers.Layer):
+    """Reads the last state of a recovery. No gradient flows back, so it cannot bend the picture."""
+
+    def __init__(self, config: UnrolledConfig, operator: Operator, inputs: int) -> None:
+        super().__init__(dtype="float32")
+        self.where = Corrector(operator.image_shape[2], inputs, 1, config.width, 0, config.fold)
+        self.size = Gauge(operator.rank, _NUM_CLUES)
+        self.built = True
+
+    def std(
+        self,
+        step: ByCovariance,
+        state: State,
+        generated: tf.Tensor,
+        coefficients: tf.Tensor,
+        noise_level: tf.Tensor,
+        pictures: Operator,
+    ) -> tf.Tensor:
+        """`coefficients` are those of y less the mean image's, which tell how usual y is."""
+        state = State(*(None if each is None else tf.stop_gradient(each) for each in state))
+        maps = [pictures.join(each) for each in step.seen_by_corrector(state, generated)]
+        (scores,), _ = self.where(maps, state.memory)
+        doubt = -5.0 if state.log_variance is None else 0.5 * state.log_variance - 3
+        local = tf.exp(tf.clip_by_value(3 * pictures.split(scores) + doubt, -16.0, 1.0))
+        images = tf.clip_by_value(state.images, 0.0, 1.0)
+        changes = state.images - state.mean, state.images - images, images - generated, images
+        clues = [noise_level, row_mean(local), *(row_mean(tf.square(each)) for each in changes)]
+        scale = self.size(coefficients, tf.concat(clues, axis=1)) / row_mean(local)
+        return tf.sqrt(local * scale[:, None, None] + 1e-9)
