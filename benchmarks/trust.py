@@ -192,7 +192,11 @@ def cases() -> None:
             images = np.float32(images)
             tv = errors(solver.reconstruct(run.measure(images), run.noise_std), images)
             try:
-                whole = rates(run.recover(y), images, tv)
+                result = run.recover(y)
+                if title in ("volts", "counts"):  # With no run, brightness is only relative.
+                    gain = np.sum(result["images"] * images) / np.sum(result["images"] ** 2)
+                    result |= {name: gain * result[name] for name in ("images", "std")}
+                whole = rates(result, images, tv)
             except csgan_tf.InputError as refusal:
                 whole = ["", f"refused: {str(refusal)[:110]}", "100%"]
             print_row(

@@ -23,6 +23,9 @@ CLASSIFIERS = ("network", "knn")
 SPLITS = ("train", "validation", "test", "all")
 LAYOUTS = ("auto", "rows", "columns")
 
+# Operators that `train` makes from the images.
+LEARNED = ("learned", "learned_binary")
+
 OPERATOR_FILES = ("operator", "mask", "psf", "indices", "angles")
 FILE_SETTINGS = ("data", "validation_data", "measurements", *OPERATOR_FILES)
 # These may change after training.
@@ -94,6 +97,10 @@ class OperatorSettings:
         if self.image_shape is not None:
             object.__setattr__(self, "image_shape", parse_image_shape(self.image_shape))
 
+    @property
+    def learns_patterns(self) -> bool:
+        return isinstance(self.operator, str) and self.operator in LEARNED
+
     @classmethod
     def names(cls) -> tuple[str, ...]:
         return tuple(field.name for field in dataclasses.fields(cls))
@@ -143,6 +150,9 @@ class Config(Inputs):
     preset: str = _setting("default", "Fills in the settings not given.", choices=PRESETS)
     init_from: str | None = _setting(
         None, "A run whose weights, and whose settings where none are given, this one starts from."
+    )
+    patterns_for: str = _setting(
+        "picture", "What --operator=learned or learned_binary serves.", choices=("picture", "class")
     )
     steps: int = _setting(1000, "Training steps.", least=1)
     batch_size: int = _setting(32, "Examples a step, over all devices.", least=1)
@@ -232,12 +242,15 @@ class UnrolledConfig(LatentConfig):
         None, "Largest random shift of a training image. Default: by need.", least=0
     )
     adversarial_weight: float = _setting(0.0, "Weight of a discriminator.", least=0)
-    # The presets turn these two on. A stored run that names neither was trained without them.
+    # The presets turn these on. A stored run that does not name them was trained without them.
     error_map: bool = _setting(False, "Learn each pixel's expected error, std, too.")
     stranger_share: float = _setting(
         0.0,
         "Share of the training images that get a mark, or give way to a made-up scene.",
         least=0,
+    )
+    early_stop_share: float = _setting(
+        0.0, "Share of the training rows that have only some first patterns.", least=0
     )
 
     def refinement_under(self, rank: int, image_shape: tuple[int, int, int]) -> str:

@@ -34,10 +34,9 @@ class Likelihood:
         self.operator, shape = operator, operator.image_shape
         self.spare = (operator.num_measurements - operator.rank) * operator.orthonormal
         self.glow = np.asarray(operator.forward(tf.ones([1, *shape])), float)[0]
-        basis, sizes, _ = np.linalg.svd(
-            np.c_[self.glow / operator.noise_unit, np.ones_like(self.glow)], False
-        )
-        self._even = basis[:, sizes > 1e-3 * sizes[0]]
+        unit = operator.noise_unit
+        self._level = _span(self.glow[:, None] / unit)
+        self._even = _span(np.c_[self.glow / unit, np.ones_like(self.glow)])
         self._num_probes = int(np.clip(rows_per_chunk(shape), _LEAST_PROBES, _MOST_PROBES))
         # Hadamard coefficients are nearly independent as they are.
         form = None if is_hadamard(operator) else Stationary(shape).closed_form(operator)
@@ -47,7 +46,8 @@ class Likelihood:
             return
         self._turn = self._turn_back = lambda entries: entries * operator.noise_profile**-0.5
         textures = Stationary(shape).filtered(probes(self._num_probes, *shape), tf.sqrt)
-        self.spectrum = np.mean(np.float64(self._turn(operator.project(textures))) ** 2, axis=0)
+        energies = np.float64(self._turn(operator.project(textures))) ** 2
+        self.spectrum = energies.mean(axis=0) + ROUNDING**4 * energies.max()
 
     @staticmethod
     def of(operator: Operator) -> Likelihood | None:
@@ -60,9 +60,17 @@ class Likelihood:
         """y less its level and offset, in float64."""
         return y - (y @ self._even) @ self._even.T
 
+    def less_level(self, y: np.ndarray) -> np.ndarray:
+        """y less each row's level, and one offset for all rows."""
+        rows = y, np.ones_like(self.glow)
+        y, even = (each - (each @ self._level) @ self._level.T for each in rows)
+        if even @ even < 1e-6 * len(even):
+            return y
+        return y - np.median(y @ even) / (even @ even) * even
+
     def split(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The coefficients, and the part of y that no image reaches. Both are in the units of y."""
-        operator, y = self.operator, self.uneven(y)
+        operator = self.operator
         sizes = (abs(y).max(axis=1, keepdims=True) + 1e-100) / operator.noise_unit
         white = operator.whiten(tf.constant(y / sizes, tf.float32))
         coefficients = sizes * operator.noise_unit * np.float64(self._turn(white))
@@ -70,14 +78,14 @@ class Likelihood:
 
     def surprise(self, y: np.ndarray) -> np.ndarray:
         """K⁻¹ y, for a covariance K with some noise: what the other readings fail to predict."""
-        coefficients, outside = self.split(y)
+        coefficients, outside = self.split(self.uneven(y))
         return self.uneven(self._as_y(coefficients / self._variances) + outside / self._some_noise)
 
     @functools.cached_property
     def usual_surprise(self) -> np.ndarray:
         """The rms of each entry of `surprise`, but for a common factor."""
         white = np.float64(probes(self._num_probes, self.operator.num_measurements))
-        coefficients, outside = self.split(white)
+        coefficients, outside = self.split(self.uneven(white))
         rows = self._as_y(coefficients * self._variances**-0.5) + outside * self._some_noise**-0.5
         usual = np.sqrt(np.mean(self.uneven(rows) ** 2, axis=0))
         return np.maximum(usual, ROUNDING**0.5 * usual.max())
@@ -96,6 +104,12 @@ class Likelihood:
         white = self._turn_back(tf.constant(coefficients / sizes, tf.float32))
         y = operator.forward(operator.backproject(white * operator.noise_profile))
         return sizes / operator.noise_unit * np.float64(y)
+
+
+def _span(columns: np.ndarray) -> np.ndarray:
+    """An orthonormal basis of all but the directions that are as good as absent."""
+    basis, sizes, _ = np.linalg.svd(columns, full_matrices=False)
+    return basis[:, sizes > 1e-3 * max(1.0, sizes[0])]
 
 
 def as_deviations(t_squared: np.ndarray | float, freedom: float) -> np.ndarray:

@@ -15,8 +15,9 @@ from csgan_tf.instrument.likelihood import ROUNDING, SIGNIFICANT, Likelihood, is
 from csgan_tf.instrument.pairs import has_pairs
 from csgan_tf.instrument.units import prefers_columns
 from csgan_tf.instrument.verdict import Verdict
+from csgan_tf.instrument.wild_readings import mended_rows
 from csgan_tf.sensing.brightness import bright_level, row_levels
-from csgan_tf.sensing.hadamard import in_other_orders
+from csgan_tf.sensing.hadamard import in_other_orders, is_hadamard
 from csgan_tf.sensing.operator import Operator
 
 OVERRIDE = "--nocheck reconstructs it as it is."
@@ -26,6 +27,8 @@ _UNREACHABLE_SHARE = 0.5
 # Student's t, so that the few large coefficients of a grating decide nothing.
 _TAIL_FREEDOM, _SCALE_STEPS = 4, 3
 _NOISE_RATIOS = 4.0 ** np.arange(-3, 7)  # to the median of the spectrum
+
+Densities = tuple[np.ndarray, np.ndarray]
 
 
 def check_order(file: Rows, likelihood: Likelihood) -> None:
@@ -45,16 +48,25 @@ def check_order(file: Rows, likelihood: Likelihood) -> None:
         return
     own, leads = _log_densities(likelihood, y), {}
     for cause, other, rows in _undone_mistakes(likelihood, y):
-        inside, outside = (a - b for a, b in zip(_log_densities(other, rows), own, strict=True))
-        gain, entries = inside.sum() + outside.sum(), inside.size + len(y) * likelihood.spare
-        # Vuong's test: the lead must stand out from how much it varies between entries.
-        chance = math.sqrt(inside.size * inside.var() + len(y) * likelihood.spare)
-        if gain > SIGNIFICANT * chance and is_telling(gain, entries):
-            leads[cause] = gain
+        undone = _log_densities(other, rows)
+        lead, chance = _lead(undone, own, likelihood.spare)
+        if lead > SIGNIFICANT * chance and is_telling(
+            lead, own[0].size + len(y) * likelihood.spare
+        ):
+            # A wild reading spoils the right order too, and may fall where a wrong one hides it.
+            mended = _log_densities(likelihood, mended_rows(likelihood, y))
+            if _lead(undone, mended, likelihood.spare)[0] > -lead / 2:
+                leads[cause] = lead
     if leads:
         raise InputError(
             f"{file.label} fits far better {max(leads, key=leads.__getitem__)}; {OVERRIDE}"
         )
+
+
+def _lead(first: Densities, second: Densities, spare: int) -> tuple[float, float]:
+    """In log likelihood, and its deviation by chance, as in Vuong's test."""
+    inside, outside = (one - other for one, other in zip(first, second, strict=True))
+    return inside.sum() + outside.sum(), math.sqrt(inside.size * inside.var() + len(inside) * spare)
 
 
 def _undone_mistakes(
@@ -75,9 +87,9 @@ def _undone_mistakes(
             yield f"with the patterns in another order: {advice}", theirs, y
 
 
-def _log_densities(likelihood: Likelihood, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Of each coefficient at its row's likeliest contrast and noise, and of what lies outside."""
-    coefficients, outside = likelihood.split(y)
+def _log_densities(likelihood: Likelihood, y: np.ndarray) -> Densities:
+    """Of each coefficient at its row's likeliest contrast and noise, and of each row's rest."""
+    coefficients, outside = likelihood.split(likelihood.less_level(y))
     rounding = (ROUNDING * y.std(axis=1, keepdims=True)) ** 2
     every = slice(None, None, math.ceil(coefficients.shape[1] / _PROBE_ENTRIES))
     spectrum = likelihood.spectrum[every]
@@ -91,7 +103,24 @@ def _log_densities(likelihood: Likelihood, y: np.ndarray) -> tuple[np.ndarray, n
     densities = -(tails + np.log(scales * shapes)) / 2
     best = densities[densities.sum(axis=2).argmax(axis=0), np.arange(len(y))]
     noise = np.mean(outside**2, axis=1, keepdims=True) + rounding
-    return best, -likelihood.spare / 2 * np.log(noise)
+    by_row = -likelihood.spare / 2 * np.log(noise[:, 0])
+    if is_hadamard(likelihood.operator):
+        by_row += best.shape[1] / 2 * _patchiness(likelihood, coefficients)
+    return best, by_row
+
+
+def _patchiness(likelihood: Likelihood, coefficients: np.ndarray) -> np.ndarray:
+    """Twice what a coefficient gains in log likelihood if the contrast may vary across the scene.
+
+    Two orders of Hadamard patterns have nearly one spectrum, but a wrong order smears the detail.
+    """
+    operator, white = likelihood.operator, coefficients / np.sqrt(likelihood.spectrum)
+    white /= abs(white).max(axis=1, keepdims=True) + 1e-100
+    energy = tf.square(operator.backproject(tf.constant(white, tf.float32)))
+    side = math.ceil(2 * math.sqrt(math.prod(operator.image_shape) / operator.rank))
+    local = tf.nn.avg_pool2d(energy, side, max(1, side // 2), "SAME").numpy().mean(axis=3)
+    mean = local.mean(axis=(1, 2), keepdims=True) + 1e-30
+    return -np.log(local / mean + 1e-3).mean(axis=(1, 2))
 
 
 def check_trainable(operator: Operator, rows: Rows) -> None:

@@ -41,7 +41,7 @@ def evident_noise(likelihood: Likelihood, y: np.ndarray, floor_level: float) -> 
 
 def _in_bands(likelihood: Likelihood, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each band's variance and size, and each row's energy in it. The last band is pure noise."""
-    (coefficients, outside), spectrum = likelihood.split(y), likelihood.spectrum
+    (coefficients, outside), spectrum = likelihood.split(likelihood.uneven(y)), likelihood.spectrum
     order = np.argsort(-spectrum)
     # Bands widen as the spectrum flattens.
     edges = np.unique(np.geomspace(1, len(order) + 1, _BANDS).astype(int)[:-1] - 1)

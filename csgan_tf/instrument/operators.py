@@ -34,6 +34,11 @@ logger = logging.getLogger(__name__)
 def open_operator(settings: OperatorSettings) -> Operator:
     """With any but a built-in operator, `num_measurements` keeps the first rows."""
     source, shape = settings.operator, settings.image_shape
+    if settings.learns_patterns:
+        raise InputError(
+            f"--operator={source} is made by train. Give that run as --run_dir, or the file that "
+            "csgan-patterns writes of it as --operator."
+        )
     if is_built_in(source):
         return _built_in(settings)
     check_options("", vars(settings))

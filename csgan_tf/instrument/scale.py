@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 import tensorflow as tf
@@ -15,7 +15,7 @@ from csgan_tf.errors import InputError
 from csgan_tf.instrument.instrument import Instrument
 from csgan_tf.instrument.mistakes import OVERRIDE
 from csgan_tf.instrument.units import Units, find_units, remaining_offset
-from csgan_tf.instrument.verdict import DIMMEST, Verdict
+from csgan_tf.instrument.verdict import DIMMEST, TOLERANCE, Verdict
 from csgan_tf.recovery.observation import Observation
 from csgan_tf.recovery.posterior import posterior_mean
 from csgan_tf.sensing.brightness import bright_level, row_levels
@@ -90,20 +90,16 @@ def _against_run(instrument: Instrument, given: Scale) -> Scale:
     units = (given.units(seeks_offset) if seeks_sign or seeks_offset else None) or Units()
     shifted = given.in_units(units.offset, units.sign if seeks_sign else 1)
 
-    def readings() -> Iterator[Scale]:
-        for scale in dict.fromkeys((given, shifted)):
-            if instrument.gain != "auto" and not scale.is_far_off():
-                yield scale
-            is_unusual = not 1 / _USUAL < scale.brightness < _USUAL and not scale.is_dark()
-            if instrument.gain == "auto" or (instrument.gain is None and is_unusual):
-                yield scale.at_bright_rows()
-
-    choices = list(readings())
-    fitting = choices if choices == [given] else [each for each in choices if each.fits()]
-    if fitting:
-        # A gain is changed only if it must be, since a dimmer picture always seems surer.
-        kept = [each for each in fitting if abs(each.file.gain) == abs(given.file.gain)] or fitting
-        return kept[0] if len(kept) == 1 else min(kept, key=Scale.doubt)
+    readings = list(dict.fromkeys((given, shifted)))
+    if instrument.gain == "auto":
+        readings = [each.at_bright_rows() for each in readings]
+    elif instrument.gain is None:
+        readings = [each.at_likelier_gain() for each in readings]
+    readings = [each for each in readings if not each.is_far_off()]
+    if readings == [given]:
+        return given
+    if fitting := [each for each in readings if each.fits()]:
+        return min(fitting, key=Scale.doubt)
     if instrument.gain != "auto" and given.is_far_off():
         raise InputError(
             f"{given.file.label} is {given.brightness:.3g} times as bright as the run's data, so "
@@ -150,8 +146,23 @@ class Scale:
     def fits(self) -> bool:
         return bool(self._probed["valid"].mean() > 0.5)
 
+    def at_likelier_gain(self) -> Scale:
+        """That of the bright rows, if the present one is plainly wrong."""
+        if 1 / _USUAL < self.brightness < _USUAL or self.is_dark():
+            return self
+        other = self.at_bright_rows()
+        if self.is_far_off():
+            return other
+        if self.brightness > 1 and "std" in self._probed:
+            # Unfamiliar scenes are often bright too, but are no clearer for being dimmed.
+            return other if TOLERANCE * other.doubt() < self.doubt() else self
+        return other if not self.fits() and other.fits() else self
+
     def doubt(self) -> float:
-        return float(np.mean(self._probed.get("std", self._probed["misfit"])))
+        """The squared error to expect, in the units of the file."""
+        if "std" not in self._probed:
+            return float(np.mean(self._probed["misfit"] ** 2))
+        return float(np.mean(self._probed["std"] ** 2)) * self.file.gain**2
 
     def comes_out_black(self) -> bool:
         """Points and thin lines are bright, though a smooth estimate of them is dim."""

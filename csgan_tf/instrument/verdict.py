@@ -14,7 +14,7 @@ from csgan_tf.sensing.stationary import MEAN_LEVEL
 # A picture whose highlights lie under this is nearly black.
 DIMMEST = 1 / 8
 # `std` is promised to within this factor in variance.
-_TOLERANCE = 4.0
+TOLERANCE = 4.0
 # Of a chi-squared distribution, in standard deviations of its cube root.
 _RARE = 3.0
 # The loudest noise that a prior has met: over a row's own signal, or else over a typical one.
@@ -65,6 +65,10 @@ class Verdict:
         valid = misfit <= self.limits.misfit_threshold
         if result.std is None:
             return valid
+        # G cannot explain a row that is only noise, but `std` can speak for it.
+        valid |= tf.math.is_finite(misfit) & (
+            row_rms(y, operator.noise_unit) < _OVER_TYPICAL * self.typical
+        )
         images, std = operator.split(result.images), operator.split(result.std)
         error, peak = expected_error(std), highest_peak(images, std)
         is_blank = highest_peak(images, -2 * std) < DIMMEST
@@ -102,4 +106,4 @@ def _residual_is_expected(
     gathering = 1.0 if operator.orthonormal else np.prod(operator.block.image_shape) / rank
     noise = operator.noise_variance(tf.square(result.noise_std[:, None] / operator.noise_unit))
     ratio = tf.reduce_mean(residual**2 / (gathering * error[:, None] + noise + 1e-6), axis=1)
-    return ratio <= _TOLERANCE * (1 + _RARE * tf.sqrt(2 / (9 * rank))) ** 3
+    return ratio <= TOLERANCE * (1 + _RARE * tf.sqrt(2 / (9 * rank))) ** 3

@@ -22,11 +22,9 @@ _SPREAD_OUT = 1 / 8
 
 def without_wild_readings(file: Rows, likelihood: Likelihood) -> Rows:
     """With each wild reading replaced by what the others predict. The same file if it has none."""
-    if not likelihood.operator.orthonormal:
-        return file
     size, found = rows_per_chunk(likelihood.operator.image_shape), []
     for number, y in enumerate(file.chunks(size)):
-        mended = _mended(likelihood, np.float64(y))
+        mended = mended_rows(likelihood, np.float64(y))
         rows, entries = np.nonzero(mended != y)
         found.append((number * size + rows, entries, mended[rows, entries]))
     rows, entries, values = map(np.concatenate, zip(*found, strict=True))
@@ -40,9 +38,11 @@ def without_wild_readings(file: Rows, likelihood: Likelihood) -> Rows:
     return file.with_values(rows, entries, values)
 
 
-def _mended(likelihood: Likelihood, y: np.ndarray) -> np.ndarray:
+def mended_rows(likelihood: Likelihood, y: np.ndarray) -> np.ndarray:
     """One reading at a time, since a large one makes its neighbours look wild too."""
     y, rows = y.copy(), np.arange(len(y))
+    if not likelihood.operator.orthonormal:
+        return y
     freedom = max(1.0, _MEDIAN_EFFICIENCY * likelihood.operator.rank)
     for _ in range(_MOST_IN_A_ROW):
         surprise = likelihood.surprise(y[rows])
@@ -96,7 +96,9 @@ def _is_no_scene(
     brightest = abs(operator.rows(entries)).max(axis=(1, 2, 3))
     is_too_large = shows_light & (abs(errors) > 2 * light * scenes[0].size * brightest)
 
-    before, after = (np.sum(likelihood.split(each)[1] ** 2, axis=1) for each in (y, mended))
+    before, after = (
+        np.sum(likelihood.split(likelihood.uneven(each))[1] ** 2, axis=1) for each in (y, mended)
+    )
     noise = after / max(1, likelihood.spare) + (ROUNDING * abs(y).max(axis=1)) ** 2
     is_contradicted = as_deviations(np.maximum(before - after, 0) / noise, max(1, likelihood.spare))
     return is_speckle | is_too_large | (is_contradicted > _WILD)

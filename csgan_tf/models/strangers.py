@@ -12,8 +12,8 @@ import tensorflow as tf
 from csgan_tf.models.randomness import Draws
 
 # Of the strangers. The rest keep their image, with a mark on it.
-_REPLACED_SHARE, _MISMEASURED_SHARE = 0.25, 0.15
-_SMALLEST_RADIUS, _LARGEST_SHARE = 0.8, 0.25  # in pixels, and of the shorter side
+_REPLACED_SHARE, _MISMEASURED_SHARE = 0.3, 0.1
+_SMALLEST_RADIUS, _LARGEST_SHARE = 1.0, 0.2  # in pixels, and of the shorter side
 _COARSE, _FINE = 4, 12  # grid points a side, of a made-up scene's outline and of its texture
 
 
@@ -50,7 +50,7 @@ def shuffled(y: tf.Tensor, chosen: tf.Tensor, draws: Draws) -> tf.Tensor:
 
 
 def _marked(pictures: tf.Tensor, draws: Draws) -> tf.Tensor:
-    """Each with one flat ellipse, of any place, size, slant and colour."""
+    """Each with one ellipse of any place, size, slant and colour. Most have holes in them."""
     count, (height, width, channels) = tf.shape(pictures)[0], pictures.shape[1:]
     down, across, turn, *sizes = tf.unstack(draws.uniform(5, count, 1, 1, 1))
     down = tf.range(height, dtype=tf.float32)[:, None, None] - (height - 1) * down
@@ -60,9 +60,10 @@ def _marked(pictures: tf.Tensor, draws: Draws) -> tf.Tensor:
     first, second = (_SMALLEST_RADIUS * widest**size for size in sizes)
     reach = tf.square((cosine * down + sine * across) / first)
     reach += tf.square((cosine * across - sine * down) / second)
-    grey = 1.6 * draws.uniform(count, 1, 1, 1) - 0.2
+    grey = 1.8 * draws.uniform(count, 1, 1, 1) - 0.2
     colour = grey + 0.1 * draws.normal(count, 1, 1, channels)
-    return tf.where(reach < 1, tf.clip_by_value(colour, 0.0, 1.0), pictures)
+    is_kept = draws.uniform(count, height, width, 1) < 0.3 + draws.uniform(count, 1, 1, 1)
+    return tf.where((reach < 1) & is_kept, tf.clip_by_value(colour, 0.0, 1.0), pictures)
 
 
 def _scenes(like: tf.Tensor, draws: Draws) -> tf.Tensor:
@@ -75,5 +76,5 @@ def _scenes(like: tf.Tensor, draws: Draws) -> tf.Tensor:
     cover, level, contrast = tf.unstack(draws.uniform(3, count, 1, 1, 1))
     texture = field(_COARSE, channels) + field(_FINE, 1) + contrast * field(max(height, width), 1)
     outline = field(_COARSE, 1) + 0.3 * field(_FINE, 1) + 2 * cover - 0.8
-    scene = tf.clip_by_value(0.2 + 0.7 * level + 0.25 * contrast * texture, 0.0, 1.0)
+    scene = tf.clip_by_value((0.1 + 0.85 * level) * (1 + 0.4 * contrast * texture), 0.0, 1.0)
     return scene * tf.clip_by_value(8 * outline, 0.0, 1.0)

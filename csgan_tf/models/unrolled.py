@@ -28,6 +28,7 @@ from csgan_tf.recovery.observation import UNKNOWN_NOISE, Observation
 from csgan_tf.recovery.reconstructor import Result
 from csgan_tf.recovery.unrolled import UnrolledNetwork, UnrolledRecovery
 from csgan_tf.sensing.blocks import covering
+from csgan_tf.sensing.brightness import row_rms
 from csgan_tf.sensing.operator import Operator
 
 logger = logging.getLogger(__name__)
@@ -105,19 +106,27 @@ class Unrolled(Trainer):
         examples = with_strangers(self._targets(batch, draws), self.config.stranger_share, draws)
         operator = covering(self.operator, examples.pictures.shape[1:3])
         images, count = operator.split(examples.pictures), tf.shape(examples.pictures)[0]
-        y, blocks = operator.forward(examples.pictures), tf.shape(images)[0] // count
+        y = clean = operator.forward(examples.pictures)
+        blocks = tf.shape(images)[0] // count
         if self.config.stranger_share:
             y = shuffled(y, tf.repeat(examples.is_mismeasured, blocks), draws)
         y, told_noise, noisy = add_noise_over_range(self, y, count, draws)
         # Their errors are of another size than the rest, so they count one by one.
         hard = noisy | tf.repeat(examples.is_strange, blocks)
+        counts = None
+        if self.config.early_stop_share:
+            rows, most = tf.shape(y)[0], operator.num_measurements
+            is_cut = draws.uniform(rows) < self.config.early_stop_share
+            counts, hard = tf.where(is_cut, draws.integers(rows, 1, most), most), hard | is_cut
+        true_noise = row_rms(y - clean, operator.noise_unit) + 1e-4 * operator.noise_unit
         weight = noisy_weight(self.config.steps)
 
         # The backward pass is compiled with the forward one: a loop's tape cannot leave XLA.
         @self.with_xla
         def differentiate() -> tuple[Logs, list[tf.Tensor], tf.Tensor]:
             with tf.GradientTape() as tape:
-                result = self.network.unroll(self._observe(operator, y, told_noise), training=True)
+                observation = self._observe(operator, y, told_noise)
+                result = self.network.unroll(observation, training=True, counts=counts)
                 error = losses.squared_error(result.images, images)
                 generated_error = losses.squared_error(result.generated, images)
                 loss = losses.log_error(error, hard, weight)
@@ -127,7 +136,9 @@ class Unrolled(Trainer):
                 logs = {"mse": losses.mean_where(error, ~hard)}
                 if result.std is not None:
                     logs["std_loss"] = losses.std_loss(result.images, result.std, images)
-                    loss += _STD_WEIGHT * logs["std_loss"]
+                    missed = tf.math.log(result.noise_std / true_noise)
+                    logs["misjudged_noise"] = tf.reduce_mean(tf.abs(missed))
+                    loss += _STD_WEIGHT * (logs["std_loss"] + logs["misjudged_noise"])
                 if self.classifier is not None and "labels" in batch:
                     logs["class_loss"] = self._class_loss(result, batch["labels"], examples)
                     loss += _CLASS_WEIGHT * logs["class_loss"]

@@ -1,7 +1,7 @@
 """How each stage of the default method is brought back to y: by variances, or by a covariance.
 
 The network's encoder, gauges and linear estimate can read only the operator that it was trained
-for. So each kind of step has a second form, for measurements from any other.
+for, or its first rows. So each kind of step has a second form, for measurements from any other.
 """
 
 from typing import Any, ClassVar, NamedTuple
@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 import tensorflow as tf
 
 from csgan_tf.networks.unrolled import LOG_VARIANCE_RANGE
+from csgan_tf.recovery.first_rows import Completed, FirstRows
 from csgan_tf.recovery.generative import LatentSearch, refinement
 from csgan_tf.recovery.observation import Observation
 from csgan_tf.recovery.posterior import even_variance, posterior_mean, trainable_posterior_mean
@@ -71,7 +72,8 @@ class ByCovariance:
         return images
 
     def _as_readable(self, observation: Observation) -> Observation:
-        return observation
+        is_cut = isinstance(observation.operator, FirstRows)
+        return Completed.by(self.network.linear, observation) if is_cut else observation
 
     def _judged(
         self, stage: int, state: State, level: tf.Tensor, doubt: tf.Tensor

@@ -1,4 +1,4 @@
-"""The default method's `std`: how large a row's error is, and where in the image it lies."""
+"""What the default method says of its own result: each pixel's `std`, and each row's noise."""
 
 import keras
 import tensorflow as tf
@@ -17,19 +17,19 @@ class ErrorMap(keras.layers.Layer):
     def __init__(self, config: UnrolledConfig, operator: Operator, inputs: int) -> None:
         super().__init__(dtype="float32")
         self.where = Corrector(operator.image_shape[2], inputs, 1, config.width, 0, config.fold)
-        self.size = Gauge(operator.rank, _NUM_CLUES)
+        self.size, self.noise = (Gauge(operator.rank, _NUM_CLUES) for _ in range(2))
         self.built = True
 
-    def std(
+    def read(
         self,
         step: ByCovariance,
         state: State,
         generated: tf.Tensor,
         coefficients: tf.Tensor,
-        noise_level: tf.Tensor,
+        working_level: tf.Tensor,
         pictures: Operator,
-    ) -> tf.Tensor:
-        """`coefficients` are those of y less the mean image's, which tell how usual y is."""
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """std, and the noise level. `coefficients` are those of y less the mean image's."""
         state = State(*(None if each is None else tf.stop_gradient(each) for each in state))
         maps = [pictures.join(each) for each in step.seen_by_corrector(state, generated)]
         (scores,), _ = self.where(maps, state.memory)
@@ -37,6 +37,8 @@ class ErrorMap(keras.layers.Layer):
         local = tf.exp(tf.clip_by_value(3 * pictures.split(scores) + doubt, -16.0, 1.0))
         images = tf.clip_by_value(state.images, 0.0, 1.0)
         changes = state.images - state.mean, state.images - images, images - generated, images
-        clues = [noise_level, row_mean(local), *(row_mean(tf.square(each)) for each in changes)]
-        scale = self.size(coefficients, tf.concat(clues, axis=1)) / row_mean(local)
-        return tf.sqrt(local * scale[:, None, None] + 1e-9)
+        clues = [working_level, row_mean(local), *(row_mean(tf.square(each)) for each in changes)]
+        clues, seen = tf.concat(clues, axis=1), step.observation
+        scale = self.size(coefficients, clues) / row_mean(local)
+        unknown = tf.where(seen.noise_known, 0.0, self.noise(coefficients, clues))
+        return tf.sqrt(local * scale[:, None, None] + 1e-9), seen.noise_level + unknown

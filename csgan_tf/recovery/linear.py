@@ -101,6 +101,10 @@ class LinearEstimate(MeanImage):
         )
         return posterior_mean(observation, moments.mean, LowRankUpdate(rest, moments))
 
+    def whitened_factor(self) -> tf.Tensor:
+        """F [rank, rank], where Fᵀ F is the covariance of the whitened entries."""
+        return tf.sqrt(self.spectrum)[:, None] * tf.transpose(self.basis) / self.equalizer**2
+
     def assume_stationary(self, entries: np.ndarray) -> None:
         """Takes the covariance of photographs in general. Whitened y sets only its scale."""
         spectrum, basis, atoms = Stationary(self.operator.image_shape).factors(self.operator)

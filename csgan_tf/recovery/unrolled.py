@@ -12,6 +12,7 @@ from csgan_tf.config import UnrolledConfig
 from csgan_tf.networks.unrolled import Corrector, Encoder, Gauge, Generator
 from csgan_tf.recovery.data_steps import DATA_STEPS, ByCovariance, State
 from csgan_tf.recovery.error_map import ErrorMap
+from csgan_tf.recovery.first_rows import FirstRows, count_as_first_rows, stopped_early
 from csgan_tf.recovery.generative import Generate
 from csgan_tf.recovery.latent_search import GradientDescent, descend
 from csgan_tf.recovery.linear import fullest_estimate
@@ -35,7 +36,7 @@ class UnrolledNetwork(keras.layers.Layer):
         step, _ = DATA_STEPS[self._refinement]
         inputs, outputs = step.maps
         self.linear = fullest_estimate(operator)
-        self.encoder = Encoder(rank, config.latent_dim)
+        self.encoder = Encoder(rank * (2 if config.early_stop_share else 1), config.latent_dim)
         self.generator = Generator(config.latent_dim, shape, spreads=outputs > 1)
         self.correctors = [
             Corrector(shape[2], inputs, outputs, config.width, config.depth, config.fold)
@@ -54,12 +55,24 @@ class UnrolledNetwork(keras.layers.Layer):
         return lambda z: tf.sigmoid(logits + self.generator(z))
 
     def unroll(
-        self, observation: Observation, refined: bool = True, training: bool = False
+        self,
+        observation: Observation,
+        refined: bool = True,
+        training: bool = False,
+        counts: tf.Tensor | None = None,
     ) -> Result:
-        """One image for each row of y. Only the correctors see whole pictures."""
+        """One image for each row of y, or for its first `counts` entries.
+
+        Only the correctors see whole pictures.
+        """
         pictures, observation = observation.operator, observation.by_block()
-        own, elsewhere = DATA_STEPS[self._refinement]
-        kind = own if observation.operator is self.operator else elsewhere
+        given, (kind, elsewhere) = observation.operator, DATA_STEPS[self._refinement]
+        if given is not self.operator and (count := count_as_first_rows(given, self.operator)):
+            counts = tf.fill(tf.shape(observation.y)[:1], count)
+        if counts is not None:
+            observation = stopped_early(observation, self.operator, counts)
+        elif given is not self.operator:
+            kind = elsewhere
         step = kind(self, observation, training)
 
         mean = self.linear.mean[None]
@@ -80,15 +93,18 @@ class UnrolledNetwork(keras.layers.Layer):
             images = step.finished(images, level)
             if self.error_map is not None:
                 state = state._replace(images=images)
-                std = self.error_map.std(step, state, guide, coefficients, level, pictures)
+                std, level = self.error_map.read(step, state, guide, coefficients, level, pictures)
         noise_std = as_noise_std(observation.operator, level)
         return Result(images, std, generated=generated, latents=z, noise_std=noise_std)
 
     def judge_noise(
         self, index: int, observation: Observation, coefficients: tf.Tensor, clues: list[tf.Tensor]
     ) -> tf.Tensor:
-        above_floor = self.gauges[index](coefficients, tf.concat(clues, axis=1))
-        return observation.noise_level + tf.where(observation.noise_known, 0.0, above_floor)
+        """The level to work with. Learned from the error alone, it ends far above the true one."""
+        more = self.gauges[index](coefficients, tf.concat(clues, axis=1))
+        if self.error_map is None:  # Then this level is the one reported, so a told one must stay.
+            more = tf.where(observation.noise_known, 0.0, more)
+        return observation.noise_level + more
 
     def _encode(
         self, observation: Observation, coefficients: tf.Tensor, level: tf.Tensor
@@ -97,7 +113,11 @@ class UnrolledNetwork(keras.layers.Layer):
         spectrum, operator = self.linear.spectrum, observation.operator
         # Half-way to whitening: strong coefficients stay louder, and noisy ones are muted.
         gain = spectrum**0.75 / (spectrum + level) / tf.reduce_mean(tf.sqrt(spectrum)) ** 0.5
-        z = self.encoder(coefficients * gain)
+        features = [coefficients * gain]
+        if self.config.early_stop_share:
+            is_cut = isinstance(operator, FirstRows)
+            features.append(1 - operator.shown if is_cut else tf.zeros_like(coefficients))
+        z = self.encoder(tf.concat(features, axis=1))
         generate = self.frozen_generator()
         weights = 1 / (1 + tf.stop_gradient(operator.noise_variance(level)) / GENERATOR_ERROR)
         # One step size suits any size of image and any m.

@@ -10,14 +10,14 @@ from csgan_tf.sensing.blocks import cut
 from csgan_tf.sensing.operator import Operator
 
 # The CSGAN paper's level for N(0, 1) entries: 0.1 on images in [-1, 1].
-_PAPER_NOISE_STD = 0.05
+PAPER_NOISE_STD = 0.05
 _PAGE_VALUES = 2**16
 
 
 def default_noise_std(operator: Operator) -> float:
     """The paper's noise level, in proportion to the size of the operator's entries."""
     # A drawn Gaussian matrix has an rms only near 1; the paper's level is for the distribution.
-    return _PAPER_NOISE_STD * (1.0 if operator.name == "gaussian" else operator.entry_rms)
+    return PAPER_NOISE_STD * (1.0 if operator.name == "gaussian" else operator.entry_rms)
 
 
 def add_noise(y: tf.Tensor, noise_std: float | tf.Tensor, seed: tf.Tensor) -> tf.Tensor:

@@ -26,8 +26,28 @@ class PhotoRecovery(Reconstructor):
         evidence = Evidence(observation)
         last = next(itertools.islice(estimates(self._network, evidence), self._rounds, None))
         levels = evidence.levels(evidence.noise(last.judged_noise))
+        images, variance = (
+            evidence.to_pictures(last.planes),
+            evidence.to_pictures(tf.exp(last.log_variance), power=2),
+        )
         return Result(
-            images=evidence.to_pictures(last.planes),
-            std=tf.sqrt(evidence.to_pictures(tf.exp(last.log_variance), power=2)),
+            images=_at_measured_brightness(observation.at_level(levels), images, variance),
+            std=tf.sqrt(variance),
             noise_std=as_noise_std(observation.operator, levels),
         )
+
+
+def _at_measured_brightness(seen: Observation, images: tf.Tensor, variance: tf.Tensor) -> tf.Tensor:
+    """Under loud noise a data step barely holds a picture's mean, though y may tell it exactly."""
+    images = tf.clip_by_value(images, 0.0, 1.0)
+    operator, doubt = seen.operator, tf.reduce_mean(variance, [1, 2, 3])
+    rows_each = tf.shape(seen.white)[0] // tf.maximum(tf.shape(images)[0], 1)
+    # Black stays black: the change goes where the picture is in doubt.
+    direction = tf.sqrt(variance)
+    response = operator.project(direction)
+    weighted = response / (seen.noise_variance + tf.repeat(doubt, rows_each)[:, None])
+    pull, stiffness = (
+        tf.reduce_sum(tf.reshape(tf.reduce_sum(weighted * each, 1), [-1, rows_each]), 1)
+        for each in (seen.residual(images), response)
+    )
+    return images + (pull / (1 + stiffness))[:, None, None, None] * direction

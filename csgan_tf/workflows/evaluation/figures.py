@@ -28,6 +28,16 @@ def comparison(path: Path, rows: Mapping[str, Sequence[np.ndarray]]) -> None:
     save(figure, path)
 
 
+def error_curves(path: Path, counts: Sequence[int], errors: Mapping[str, Sequence[float]]) -> None:
+    figure = Figure(figsize=(6, 4), layout="constrained")
+    axes = figure.subplots()
+    for name, values in errors.items():
+        axes.plot(counts, values, marker="o", label=name)
+    axes.set(xlabel="measurements", ylabel="MSE", yscale="log", xticks=counts)
+    axes.legend()
+    save(figure, path)
+
+
 def latent_space(
     path: Path, latents: np.ndarray, labels: np.ndarray, class_names: Sequence[str]
 ) -> None:

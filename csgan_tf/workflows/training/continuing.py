@@ -25,7 +25,7 @@ from csgan_tf.sensing.registry import load_operator
 
 _DATA = {"data", "validation_data", "measurements", "num_clean", "pixel_range", "max_shift"}
 _READING = {"layout", "gain", "offset", "samples_per_pattern"}
-_SENSING = {*OperatorSettings.names(), "noise_std"} - {"seed", "image_shape"}
+_SENSING = {*OperatorSettings.names(), "noise_std", "patterns_for"} - {"seed", "image_shape"}
 _OF_THE_MACHINE = {"precision", "xla", "validate_every", "init_from"}
 # A parent from before these settings lacks them, and that is nothing to hand down.
 _OF_TRUST = {"error_map", "stranger_share"}
@@ -49,7 +49,7 @@ def inherited(parent: Config, given: dict[str, Any]) -> dict[str, Any]:
     if given.keys() & {"data", "measurements"}:
         dropped |= _DATA | _READING
     if "operator" in given:
-        dropped |= _SENSING
+        dropped |= _SENSING | {"early_stop_share"}
     elif given.keys() & (_SENSING - {"noise_std"}):
         dropped.add("num_measurements")
     kept = {name: each for name, each in dataclasses.asdict(parent).items() if name not in dropped}

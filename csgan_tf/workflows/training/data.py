@@ -23,8 +23,10 @@ from csgan_tf.models.registry import MODELS
 from csgan_tf.runs.directory import Description
 from csgan_tf.sensing.noise import default_noise_std, simulate
 from csgan_tf.sensing.operator import Operator
+from csgan_tf.sensing.registry import check_options
 from csgan_tf.workflows.sampling import SAMPLE_IMAGES, SAMPLE_VALUES, data_spec, sample_images
 from csgan_tf.workflows.training import resolving
+from csgan_tf.workflows.training.patterns import learn_patterns
 from csgan_tf.workflows.training.rivals import suits_photo
 
 _VALIDATION_ROWS = 512
@@ -42,8 +44,15 @@ class TrainingData:
     seen_digests: np.ndarray  # of every training image, clean or measured
 
     @classmethod
-    def open(cls, settings: dict[str, Any], earlier: dict[str, Any] | None = None) -> TrainingData:
-        """`earlier` holds what a run that is being resumed chose for itself."""
+    def open(
+        cls,
+        settings: dict[str, Any],
+        earlier: dict[str, Any] | None = None,
+        learned: Operator | None = None,
+    ) -> TrainingData:
+        """`earlier` holds what a run that is being resumed chose for itself, and `learned` the
+        patterns that it has learned already.
+        """
         given = {name: value for name, value in settings.items() if value is not None}
         chosen = {name: value for name, value in given.items() if not _is_auto(value)}
         settings = (earlier or {}) | chosen
@@ -59,7 +68,11 @@ class TrainingData:
         sensing: dict[str, Any] = {name: getattr(config, name) for name in OperatorSettings.names()}
         sensing |= {name: settings[name] for name in OPERATOR_FILES if name in settings}
         sensing["image_shape"] = shape
-        operator = open_operator(OperatorSettings(**sensing))
+        if config.learns_patterns:
+            check_options(config.operator, sensing)
+            operator = learned or learn_patterns(config, images)
+        else:
+            operator = open_operator(OperatorSettings(**sensing))
         resolving.check_size(operator.image_shape)
         if resolving.leaves_method_open(settings, config) and suits_photo(config, operator, images):
             settings["method"] = "photo"

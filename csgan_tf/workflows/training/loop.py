@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from csgan_tf import runtime
 from csgan_tf.archives import read_arrays, write_arrays
-from csgan_tf.config import FILE_SETTINGS
+from csgan_tf.config import FILE_SETTINGS, parse_image_shape
 from csgan_tf.data.pipelines import plain_errors
 from csgan_tf.errors import InputError
 from csgan_tf.models.registry import build_model
@@ -21,6 +21,7 @@ from csgan_tf.models.state import get_state, named_variables, set_state
 from csgan_tf.runs.directory import RunDirectory
 from csgan_tf.runs.rivals import Rivals
 from csgan_tf.runs.trained import inference_model, restore
+from csgan_tf.sensing.operator import Operator
 from csgan_tf.sensing.registry import load_operator
 from csgan_tf.workflows import progress
 from csgan_tf.workflows.training import continuing
@@ -80,12 +81,31 @@ def _open_data(directory: RunDirectory, settings: dict[str, Any]) -> TrainingDat
     if stored is not None and given.get("method") in (None, stored.config.method):
         # What it inherited is in its own description, so the parent need not exist any more.
         earlier = continuing.inherited(stored.config, given) if parent else {}
-        return TrainingData.open(settings, earlier | stored.choices())
+        return TrainingData.open(
+            settings, earlier | stored.choices(), _learned_by(directory, given)
+        )
     if parent is None:
         return TrainingData.open(settings)
-    data = TrainingData.open(settings, continuing.inherited(parent.description().config, given))
+    earlier = continuing.inherited(parent.description().config, given)
+    data = TrainingData.open(
+        settings, earlier, None if "operator" in given else _learned_by(parent, given)
+    )
     operator = continuing.parents_operator(parent, data.operator)
     return dataclasses.replace(data, operator=operator or data.operator)
+
+
+def _learned_by(directory: RunDirectory, given: dict[str, Any]) -> Operator | None:
+    """The run's learned patterns, which may be in use, unless others are asked for."""
+    config = directory.description().config
+    if not config.learns_patterns:
+        return None
+    operator = load_operator(directory.operator_file)
+    shape = parse_image_shape(given.get("image_shape", operator.image_shape))
+    is_same = all(
+        given.get(name, getattr(config, name)) == getattr(config, name)
+        for name in ("num_measurements", "patterns_for")
+    )
+    return operator if is_same and shape == operator.image_shape else None
 
 
 def _as_stored(directory: RunDirectory, data: TrainingData) -> TrainingData:

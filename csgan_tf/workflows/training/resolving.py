@@ -29,6 +29,7 @@ from csgan_tf.models.augmentation import usual_shift
 from csgan_tf.models.registry import MODELS
 from csgan_tf.models.shipped import count_rounds, shipped_weights
 from csgan_tf.models.vae import suits_bernoulli
+from csgan_tf.recovery.first_rows import can_stop_early
 from csgan_tf.sensing.operator import Operator
 from csgan_tf.workflows.published import identify
 from csgan_tf.workflows.sampling import sample_images
@@ -84,6 +85,8 @@ def resolved(
         values["classifier"] = config.classifier and labelled
     if isinstance(config, UnrolledConfig):
         values["refinement"] = config.refinement_under(operator.rank, operator.image_shape)
+        if config.blocks or not can_stop_early(operator):
+            values["early_stop_share"] = 0.0
         if config.max_shift is None:
             values["max_shift"] = _needed_shift(config, operator, images, rows)
     if isinstance(config, VaeConfig) and config.decoder == "auto":
@@ -94,7 +97,9 @@ def resolved(
     # Absolute, so that `evaluate` finds the data from any working directory.
     for name in FILE_SETTINGS:
         spec = getattr(config, name)
-        is_named = spec in (None, "sample") or (name == "operator" and is_built_in(spec))
+        is_named = spec in (None, "sample") or (
+            name == "operator" and (is_built_in(spec) or config.learns_patterns)
+        )
         if not is_named and split_spec(spec)[0].exists():
             values[name] = str(Path(spec).absolute())
     if isinstance(number_or_text(config.offset), str):
@@ -123,6 +128,8 @@ def check_sources(config: Config) -> None:
         )
     if config.measurements is None and (config.gain != 1 or number_or_text(config.offset)):
         raise InputError("--gain and --offset describe --measurements. Give them to reconstruct.")
+    if config.patterns_for != "picture" and not config.learns_patterns:
+        raise InputError("--patterns_for needs --operator=learned or learned_binary.")
     if config.init_from == FROM_SCRATCH and not isinstance(config, PhotoConfig):
         raise InputError(
             f"--method={config.method} starts from scratch by itself. Drop --init_from."
