@@ -41,6 +41,8 @@ SET_11 = {"noiseless": "--data={shared}/data/natural/test --noise_std=0 --baseli
 PLAIN, LINEAR = {"floor": ""}, {"floor": "--baselines=linear"}
 # Cells that are not held to the default length.
 SHORT, SHORTER = "--steps=1500", "--steps=600"
+# About 480 core-seconds, which is what the trained rival gets.
+EIGHT_MINUTES = "--steps=2400"
 
 # Each cell: the flags of train, then those of each evaluation by its name.
 CELLS: dict[str, tuple[str, dict[str, str]]] = {
@@ -58,6 +60,35 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
         f"classes_{m}": (f"{MNIST} --num_measurements={m} --steps=2500", CLASSES)
         for m in (8, 39, 78, 196)
     },
+    **{
+        f"{name}_480": (f"{data} --num_measurements=100 {EIGHT_MINUTES}", PLAIN)
+        for name, data in DIGITS_AND_CLOTHES.items()
+    },
+    "no_strangers": (f"{MNIST} --num_measurements=100 {EIGHT_MINUTES} --stranger_share=0", PLAIN),
+    "mirror_array": (f"{MNIST} --num_measurements=100 --operator=binary01 --steps=800", PLAIN),
+    "small_faces": (f"{FACES} --image_shape=32,32,1 --num_measurements=200 --steps=1500", LINEAR),
+    **{
+        f"{operator}_{name}_{m}": (
+            f"{DIGITS_AND_CLOTHES[name]} --operator={operator} --num_measurements={m}",
+            PLAIN | {f"first_{k}": f"--num_measurements={k}" for k in (10, 25) if k < m},
+        )
+        for operator, name, m in (
+            ("learned", "mnist", 10),
+            ("learned", "mnist", 25),
+            ("learned", "fashion", 25),
+            ("learned", "fashion", 50),
+            ("learned_binary", "fashion", 50),
+        )
+    },
+    "learned_classes_8": (
+        f"{MNIST} --operator=learned --patterns_for=class --num_measurements=8",
+        {"classes": "--num_images=10000"},
+    ),
+    "learned_blocks": (
+        "--data={shared}/data/photos/train.zip --blocks --image_shape=33,33,1 --operator=learned "
+        "--num_measurements=109",
+        {"noiseless": "--data={shared}/data/natural/set11.zip --noise_std=0"},
+    ),
     "fast_100": (f"{MNIST} --num_measurements=100 --preset=fast", PLAIN),
     **{
         f"parts_{name}": (f"{MNIST} --num_measurements=100 {SHORTER} {change}", PLAIN)

@@ -28,7 +28,7 @@ def run_command(name: str, *arguments: str, **flags: object) -> dict[str, float]
 
 
 def run_program(path: Path, *arguments: str | Path) -> dict[str, float]:
-    """The wall time and peak memory of a Python program, from start to end."""
+    """The time and peak memory of a Python program, from start to end."""
     start = time.perf_counter()
     process = subprocess.Popen([sys.executable, path, *arguments], stdout=2)
     _, status, usage = os.wait4(process.pid, 0)
@@ -36,6 +36,7 @@ def run_program(path: Path, *arguments: str | Path) -> dict[str, float]:
         sys.exit(f"{path.stem} failed.")
     return {
         "seconds": round(time.perf_counter() - start, 1),
+        "core_seconds": round(usage.ru_utime + usage.ru_stime, 1),
         "peak_gb": round(usage.ru_maxrss / 2**20, 2),
     }
 

@@ -4,13 +4,13 @@
 
 `marks` looks for shapes that training never drew. `std` sets the error map beside the true error.
 `cases` gives runs and the shipped prior what does not belong, and `correct` what does.
-The runs are trained into --runs if they are not there yet.
+The runs are cells of accuracy.py:
+ --cells=mnist_480,fashion_480,no_strangers,mirror_array,small_faces.
 """
 
 import functools
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import scenes
@@ -24,8 +24,7 @@ from csgan_tf.runs.run import Run
 
 SHARED = flags.DEFINE_string("shared", None, "Holds the data sets under data/.", required=True)
 FASHION = flags.DEFINE_string("fashion", "/usr/share/datasets/fashion-mnist", "Its IDX files.")
-RUNS = flags.DEFINE_string("runs", "runs/trust", "Where the runs are kept.")
-STEPS = flags.DEFINE_integer("steps", 1500, "Of each run.")
+RUNS = flags.DEFINE_string("runs", "runs/benchmarks", "Where the runs are kept.")
 PARTS = flags.DEFINE_list("parts", ["marks", "std", "cases", "correct"], "What to score.")
 SPLIT = flags.DEFINE_enum("split", "test", ["validation", "test"], "Of the scenes.")
 ONLY = flags.DEFINE_list("only", None, "Score only these of the priors.")
@@ -36,13 +35,13 @@ SOURCES = {
     "clothes": "{fashion}",
     "faces": "{shared}/data/faces64",
 }
-# Each run: its images, and its other settings.
-TRAINED: dict[str, tuple[str, dict[str, Any]]] = {
-    "digits": ("digits", {}),
-    "digits_no_strangers": ("digits", {"stranger_share": 0.0}),
-    "digits_binary01": ("digits", {"operator": "binary01"}),
-    "clothes": ("clothes", {}),
-    "faces": ("faces", {"image_shape": FACE, "num_measurements": 200}),
+# Each run: its images, and its cell.
+TRAINED = {
+    "digits": ("digits", "mnist_480"),
+    "digits_no_strangers": ("digits", "no_strangers"),
+    "digits_binary01": ("digits", "mirror_array"),
+    "clothes": ("clothes", "fashion_480"),
+    "faces": ("faces", "small_faces"),
 }
 UNTRAINED = {
     "shipped_gaussian": "gaussian",
@@ -69,10 +68,7 @@ def wanted(*names: str) -> Iterator[tuple[str, Run]]:
 def prior(name: str) -> Run:
     if name in UNTRAINED:
         return csgan_tf.pretrained(UNTRAINED[name], PHOTO)
-    kind, settings = TRAINED[name]
-    run_dir = Path(RUNS.value, name)
-    csgan_tf.train(run_dir, data=source(kind), steps=STEPS.value, **settings)
-    return csgan_tf.load(run_dir)
+    return csgan_tf.load(Path(RUNS.value, TRAINED[name][1]))
 
 
 def photographs(shape: tuple[int, int, int]) -> np.ndarray:

@@ -41,6 +41,14 @@ def test_a_stored_run_gives_the_same_results(name):
     assert_gives_what_it_gave(csgan_tf.load(STORED / name), name, 1e-4)
 
 
+def test_a_run_of_format_2_from_before_the_error_map_gives_the_same_results():
+    folder = STORED.with_name("format_2")
+    with np.load(folder / "unrolled.npz") as expected:
+        result = csgan_tf.load(folder / "unrolled").recover(expected["y"], check=False)
+        for key in set(expected) - {"y"}:
+            np.testing.assert_allclose(result[key], expected[key], atol=1e-4, strict=True)
+
+
 @pytest.mark.parametrize("name", UNFINISHED)
 def test_a_run_stored_halfway_ends_where_it_would_have(name, tmp_path):
     run_dir = shutil.copytree(STORED / name, tmp_path / "run")

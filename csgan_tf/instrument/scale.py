@@ -88,7 +88,10 @@ def _against_run(instrument: Instrument, given: Scale) -> Scale:
     """The run's own verdict decides among the readings of the file that y suggests."""
     seeks_sign, seeks_offset = instrument.gain in (None, "auto"), instrument.offset is None
     units = (given.units(seeks_offset) if seeks_sign or seeks_offset else None) or Units()
-    shifted = given.in_units(units.offset, units.sign if seeks_sign else 1)
+    shifted = given.in_units(units.offset, 1.0)
+    # The run's images may be too unlike photographs for `units` to see a sign.
+    if seeks_sign and (units.sign < 0 or shifted.has_negative_level()):
+        shifted = shifted.in_units(0.0, -1.0)
 
     readings = list(dict.fromkeys((given, shifted)))
     if instrument.gain == "auto":
@@ -144,7 +147,7 @@ class Scale:
         return self.in_units(0.0, gain)
 
     def fits(self) -> bool:
-        return bool(self._probed["valid"].mean() > 0.5)
+        return self._invalid_share() < 0.5
 
     def at_likelier_gain(self) -> Scale:
         """That of the bright rows, if the present one is plainly wrong."""
@@ -156,13 +159,17 @@ class Scale:
         if self.brightness > 1 and "std" in self._probed:
             # Unfamiliar scenes are often bright too, but are no clearer for being dimmed.
             return other if TOLERANCE * other.doubt() < self.doubt() else self
-        return other if not self.fits() and other.fits() else self
+        return other if self._invalid_share() > 0.25 + other._invalid_share() else self
 
     def doubt(self) -> float:
         """The squared error to expect, in the units of the file."""
         if "std" not in self._probed:
             return float(np.mean(self._probed["misfit"] ** 2))
         return float(np.mean(self._probed["std"] ** 2)) * self.file.gain**2
+
+    def has_negative_level(self) -> bool:
+        glow = self._operator.forward(tf.ones([1, *self._operator.image_shape])).numpy()[0]
+        return bool(np.sum(np.float64(self._brightest()) @ glow) < 0)
 
     def comes_out_black(self) -> bool:
         """Points and thin lines are bright, though a smooth estimate of them is dim."""
@@ -195,6 +202,9 @@ class Scale:
             images = self._recover(y - shift, doubt / safe)["images"]
             shift += remaining_offset(self._operator, y - shift, images)
         return self.in_units(shift * safe, 1.0)
+
+    def _invalid_share(self) -> float:
+        return float(np.mean(~self._probed["valid"]))
 
     @functools.cached_property
     def _probed(self) -> Arrays:

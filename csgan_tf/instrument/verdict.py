@@ -3,7 +3,6 @@
 import dataclasses
 import math
 
-import numpy as np
 import tensorflow as tf
 
 from csgan_tf.recovery.reconstructor import Result
@@ -28,7 +27,7 @@ class Limits:
     Attributes:
         misfit_threshold: the largest misfit.
         error_threshold: the largest mean of std² over an image.
-        peak_threshold: the least that the brightest pixel of an image may reach.
+        peak_threshold: the least that the highlights of an image reach, within two std.
     """
 
     misfit_threshold: float = math.inf
@@ -65,17 +64,15 @@ class Verdict:
         valid = misfit <= self.limits.misfit_threshold
         if result.std is None:
             return valid
-        # G cannot explain a row that is only noise, but `std` can speak for it.
-        valid |= tf.math.is_finite(misfit) & (
-            row_rms(y, operator.noise_unit) < _OVER_TYPICAL * self.typical
-        )
         images, std = operator.split(result.images), operator.split(result.std)
-        error, peak = expected_error(std), highest_peak(images, std)
-        is_blank = highest_peak(images, -2 * std) < DIMMEST
+        error, is_blank = expected_error(std), highlight(images - 4 * std) < DIMMEST
         valid &= error <= self.limits.error_threshold
-        valid &= is_blank | (peak >= self.limits.peak_threshold)
+        valid &= is_blank | (highlight(images + 2 * std) >= self.limits.peak_threshold)
         valid &= told | self._noise_is_familiar(operator, result)
-        return valid & _residual_is_expected(operator, y, result, error)
+        valid &= _residual_is_expected(operator, y, result, error)
+        # The limits come from lit rows. A dark one is right as long as it shows nothing.
+        is_dark = row_rms(y, operator.noise_unit) < _OVER_TYPICAL * self.typical
+        return valid | (is_dark & is_blank & tf.math.is_finite(misfit))
 
     def _noise_is_familiar(self, operator: Operator, result: Result) -> tf.Tensor:
         """Any y at all is a black picture under loud enough noise."""
@@ -91,9 +88,11 @@ def expected_error(std: tf.Tensor) -> tf.Tensor:
     return tf.reduce_mean(tf.square(std), axis=[1, 2, 3])
 
 
-def highest_peak(images: tf.Tensor, std: tf.Tensor) -> tf.Tensor:
-    """How bright each image's brightest pixel may be."""
-    return tf.reduce_max(images + 2 * std, axis=[1, 2, 3])
+def highlight(images: tf.Tensor) -> tf.Tensor:
+    """The mean of the brightest hundredth of each image."""
+    size = math.prod(images.shape[1:])
+    brightest = tf.math.top_k(tf.reshape(images, [-1, size]), math.ceil(size / 100), sorted=False)
+    return tf.reduce_mean(brightest.values, axis=1)
 
 
 def _residual_is_expected(
@@ -103,7 +102,7 @@ def _residual_is_expected(
     residual = operator.whiten(y) - operator.project(result.images)
     rank = tf.cast(tf.shape(residual)[1], tf.float32)
     # Rows that are not orthonormal may gather the whole error in a few entries.
-    gathering = 1.0 if operator.orthonormal else np.prod(operator.block.image_shape) / rank
+    gathering = 1.0 if operator.orthonormal else math.prod(operator.block.image_shape) / rank
     noise = operator.noise_variance(tf.square(result.noise_std[:, None] / operator.noise_unit))
     ratio = tf.reduce_mean(residual**2 / (gathering * error[:, None] + noise + 1e-6), axis=1)
     return ratio <= TOLERANCE * (1 + _RARE * tf.sqrt(2 / (9 * rank))) ** 3

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from csgan_tf.chunks import rows_per_chunk
 from csgan_tf.data.arrays.measurements import Rows
-from csgan_tf.instrument.likelihood import ROUNDING, Likelihood, as_deviations
+from csgan_tf.instrument.likelihood import ROUNDING, SIGNIFICANT, Likelihood, as_deviations
 
 logger = logging.getLogger(__name__)
 
@@ -47,18 +47,26 @@ def mended_rows(likelihood: Likelihood, y: np.ndarray) -> np.ndarray:
     for _ in range(_MOST_IN_A_ROW):
         surprise = likelihood.surprise(y[rows])
         scores = abs(surprise) / likelihood.usual_surprise
-        usual = np.median(scores, axis=1) / _MEDIAN_DEVIATION + ROUNDING * scores.max(axis=1)
-        stands_out = as_deviations((scores.max(axis=1) / (usual + 1e-200)) ** 2, freedom) > _WILD
-        if not stands_out.any():
+        is_suspect = scores.max(axis=1) > SIGNIFICANT * _typical(scores)
+        if not is_suspect.any():
             break
-        rows, surprise = rows[stands_out], surprise[stands_out]
-        entries, errors = _culprits(likelihood, surprise, scores[stands_out])
-        is_wild = _is_no_scene(likelihood, y[rows], entries, errors)
+        rows, surprise, scores = rows[is_suspect], surprise[is_suspect], scores[is_suspect]
+        entries, errors = _culprits(likelihood, surprise, scores)
+        rest = likelihood.surprise(y[rows] - errors[:, None] * _spikes(entries, y.shape[1]))
+        usual = _typical(abs(rest) / likelihood.usual_surprise) + ROUNDING * scores.max(axis=1)
+        is_wild = as_deviations((scores.max(axis=1) / usual) ** 2, freedom) > _WILD
+        if is_wild.any():
+            chosen = rows[is_wild], entries[is_wild], errors[is_wild]
+            is_wild[is_wild] = _is_no_scene(likelihood, y[chosen[0]], *chosen[1:])
         if not is_wild.any():
             break
         rows = rows[is_wild]
         y[rows, entries[is_wild]] -= errors[is_wild]
     return y
+
+
+def _typical(scores: np.ndarray) -> np.ndarray:
+    return np.median(scores, axis=1) / _MEDIAN_DEVIATION
 
 
 def _culprits(

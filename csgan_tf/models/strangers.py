@@ -73,8 +73,13 @@ def _scenes(like: tf.Tensor, draws: Draws) -> tf.Tensor:
     def field(points: int, depth: int) -> tf.Tensor:
         return tf.image.resize(draws.normal(count, points, points, depth), (height, width))
 
-    cover, level, contrast = tf.unstack(draws.uniform(3, count, 1, 1, 1))
+    cover, level, contrast, likeness = tf.unstack(draws.uniform(4, count, 1, 1, 1))
     texture = field(_COARSE, channels) + field(_FINE, 1) + contrast * field(max(height, width), 1)
-    outline = field(_COARSE, 1) + 0.3 * field(_FINE, 1) + 2 * cover - 0.8
+    # The hardest to tell from the data lie where its own objects do.
+    haze = tf.image.resize(tf.image.resize(like, [_COARSE] * 2, "area"), (height, width))
+    haze = tf.reduce_mean(haze, 3, keepdims=True)
+    haze = 4 * haze / (tf.reduce_max(haze, [1, 2], keepdims=True) + 1e-6) - 1.5
+    outline = likeness * haze + (1.2 - likeness) * field(_COARSE, 1) + 0.2 * field(_FINE, 1)
+    outline += 1.6 * cover - 0.4
     scene = tf.clip_by_value((0.1 + 0.85 * level) * (1 + 0.4 * contrast * texture), 0.0, 1.0)
     return scene * tf.clip_by_value(8 * outline, 0.0, 1.0)

@@ -35,7 +35,7 @@ class ByCovariance:
 
     Attributes:
         readable: the measurements under the network's own operator.
-        maps: how many maps a corrector takes and gives.
+        maps: how many maps a corrector takes, without that for strangers, and gives.
         first_trust: G(z)'s starting share in the first estimate.
     """
 
@@ -55,7 +55,8 @@ class ByCovariance:
         return None
 
     def seen_by_corrector(self, state: State, generated: tf.Tensor) -> list[tf.Tensor]:
-        return [2 * state.images - 0.5, 4 * (state.images - state.mean), generated]
+        maps = [2 * state.images - 0.5, 4 * (state.images - state.mean), generated]
+        return maps + self._doubt(state) + self._protest(state)
 
     def updated(self, state: State, updates: list[tf.Tensor]) -> tf.Tensor | None:
         """The next log variances, from what the corrector gave beside its change."""
@@ -70,6 +71,20 @@ class ByCovariance:
 
     def finished(self, images: tf.Tensor, level: tf.Tensor) -> tf.Tensor:
         return images
+
+    def _doubt(self, state: State) -> list[tf.Tensor]:
+        return []
+
+    def _protest(self, state: State) -> list[tf.Tensor]:
+        """A stranger lies where the prior is sure, and there the data step shows nothing of it."""
+        if not self.network.config.stranger_share:
+            return []
+        pull = tf.stop_gradient(self._pull(state))
+        return [0.5 * pull * tf.math.rsqrt(row_mean(pull**2) + 1e-12)[:, None, None]]
+
+    def _pull(self, state: State) -> tf.Tensor:
+        """Which way y pulls each pixel, however sure of it the prior is."""
+        return self.observation.operator.backproject(self.observation.residual(state.mean))
 
     def _as_readable(self, observation: Observation) -> Observation:
         is_cut = isinstance(observation.operator, FirstRows)
@@ -105,10 +120,6 @@ class ByVariances(ByCovariance):
     def start(self, z: tf.Tensor) -> tf.Tensor:
         return self.network.generator.log_variance(tf.stop_gradient(z))
 
-    def seen_by_corrector(self, state: State, generated: tf.Tensor) -> list[tf.Tensor]:
-        doubt = (state.log_variance + 5) / 3  # type: ignore[operator]
-        return [*super().seen_by_corrector(state, generated), doubt]
-
     def updated(self, state: State, updates: list[tf.Tensor]) -> tf.Tensor:
         return tf.clip_by_value(state.log_variance + 3 * updates[0], *LOG_VARIANCE_RANGE)
 
@@ -118,6 +129,12 @@ class ByVariances(ByCovariance):
         if stage == 0:
             mean = self._corrected(stage, mean, coefficients, level)
         return self._refined(mean, variance, level), level
+
+    def _doubt(self, state: State) -> list[tf.Tensor]:
+        return [(state.log_variance + 5) / 3]  # type: ignore[operator]
+
+    def _pull(self, state: State) -> tf.Tensor:
+        return (state.images - state.mean) / tf.exp(state.log_variance)
 
     def _refined(self, mean: tf.Tensor, variance: tf.Tensor, level: tf.Tensor) -> tf.Tensor:
         observation, steps = self.observation.at_level(level), self.network.config.cg_steps

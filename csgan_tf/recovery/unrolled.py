@@ -34,7 +34,7 @@ class UnrolledNetwork(keras.layers.Layer):
         shape, rank = operator.image_shape, operator.rank
         self._refinement = config.refinement_under(rank, shape)
         step, _ = DATA_STEPS[self._refinement]
-        inputs, outputs = step.maps
+        inputs, outputs = step.maps[0] + bool(config.stranger_share), step.maps[1]
         self.linear = fullest_estimate(operator)
         self.encoder = Encoder(rank * (2 if config.early_stop_share else 1), config.latent_dim)
         self.generator = Generator(config.latent_dim, shape, spreads=outputs > 1)

@@ -32,12 +32,24 @@ def test_array_files_hold_the_chunks_in_order(tmp_path):
         for name, values in RESULT.items():
             np.testing.assert_array_equal(archive[name], values, strict=True)
             assert (scipy.io.loadmat(tmp_path / "x.mat")[name].squeeze() == values.squeeze()).all()
-    assert len(list(tmp_path.iterdir())) == 3
+    assert len(list(tmp_path.iterdir())) == 4
+
+
+def test_invalid_images_are_listed_beside_a_file_that_cannot_mark_them(tmp_path):
+    output, listing = tmp_path / "x.npy", tmp_path / "x.npy.invalid.txt"
+    write_reconstructions(output, 5, chunks())
+    assert listing.read_text() == "0\n1\n"
+    output.unlink()
+    with pytest.raises(InputError, match=r"invalid\.txt exists"):
+        check_output(output, [])
+    write_reconstructions(output, 5, [RESULT | {"valid": np.ones(5, bool)}])
+    assert not listing.exists()
 
 
 def test_a_folder_gets_one_png_an_image(tmp_path):
     write_reconstructions(tmp_path, 5, chunks())
-    assert len(list(tmp_path.iterdir())) == 5
+    assert len(list(tmp_path.glob("*.png"))) == 5
+    assert (tmp_path / "invalid.txt").read_text() == "00000.png\n00001.png\n"
     with Image.open(tmp_path / "00004.png") as image:
         np.testing.assert_allclose(np.asarray(image), RESULT["images"][4, ..., 0] * 255, atol=0.5)
 
@@ -71,12 +83,13 @@ def test_rows_read_back_unchanged(tmp_path, suffix, unit):
 
 
 def test_class_names_stay_text_in_a_spreadsheet(tmp_path):
-    write_classes(tmp_path / "c.csv", ["=1+1", "-1", "a,b"], [np.eye(3)[:2], np.eye(3)[2:]])
+    chunk = {"probabilities": np.eye(3), "valid": [True, False, True]}
+    write_classes(tmp_path / "c.csv", ["=1+1", "-1", "a,b"], [chunk])
     assert list(csv.reader((tmp_path / "c.csv").read_text().splitlines())) == [
-        ["label", "'=1+1", "-1", "a,b"],
-        ["'=1+1", "1", "0", "0"],
-        ["-1", "0", "1", "0"],
-        ["a,b", "0", "0", "1"],
+        ["label", "'=1+1", "-1", "a,b", "valid"],
+        ["'=1+1", "1", "0", "0", "1"],
+        ["-1", "0", "1", "0", "0"],
+        ["a,b", "0", "0", "1", "1"],
     ]
 
 
@@ -102,8 +115,8 @@ def test_an_output_that_exists_needs_overwrite(tmp_path, name):
 
 
 def test_overwrite_replaces_earlier_pictures_and_nothing_else(tmp_path):
-    write_reconstructions(tmp_path, 5, chunks())
-    write_reconstructions(tmp_path, 2, [next(chunks())])
+    write_reconstructions(tmp_path, 5, [RESULT | {"std": RESULT["images"]}])
+    write_reconstructions(tmp_path, 2, [{"images": RESULT["images"][:2]}])
     assert sorted(path.name for path in tmp_path.iterdir()) == ["00000.png", "00001.png"]
     (tmp_path / "notes.txt").touch()
     with pytest.raises(InputError, match=r"holds notes\.txt"):
@@ -123,7 +136,7 @@ def test_an_empty_folder_is_filled_and_not_replaced(tmp_path, monkeypatch):
 
     write_reconstructions(".", 5, watched())
     assert (folder.stat().st_ino, folder.stat().st_mode) == (before.st_ino, before.st_mode)
-    assert len(list(Path().iterdir())) == 5
+    assert len(list(Path().glob("*.png"))) == 5
 
 
 def test_a_stop_leaves_the_earlier_pictures_and_nothing_more(tmp_path):

@@ -136,8 +136,10 @@ def test_a_loaded_run_holds_the_best_weights(case, name):
 @every_case
 def test_the_export_matches_the_library_without_it(case, served, name):
     for y, answer in zip(batches_for(case(name)), served[name]["serving_default"], strict=True):
-        own = "latents" if "latent" in case(name).run.recoveries else "std"
-        assert answer.keys() == {"images", own, "misfit", "valid", "residual", "noise_std"}
+        settings = case(name).run.config
+        own = {"latents"} if "latent" in case(name).run.recoveries else {"std"}
+        own |= {"std"} if getattr(settings, "error_map", False) else set()
+        assert answer.keys() == {"images", *own, "misfit", "valid", "residual", "noise_std"}
         expected = case(name).run.reconstruct(y, check=False)
         assert np.ptp(expected) > 0
         np.testing.assert_allclose(answer["images"], expected, rtol=0, atol=1e-4, strict=True)

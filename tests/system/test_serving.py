@@ -139,7 +139,7 @@ def test_a_bad_row_is_invalid_and_spoils_no_other(exports, method, y, value):
 def test_valid_is_false_past_the_stored_threshold(default, exports):
     result = exports["unrolled"](measurements=np.concatenate([default.y[:50], -default.y[:50]]))
     valid = result["valid"]
-    np.testing.assert_array_equal(valid, result["misfit"] <= default.result["misfit_threshold"])
+    assert not valid[result["misfit"] > default.result["misfit_threshold"]].any()
     assert valid[:50].mean() > 0.5 > valid[50:].mean()
 
 

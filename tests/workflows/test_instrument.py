@@ -45,9 +45,9 @@ def test_auto_gain_comes_from_the_bright_rows(run, y, digits):
 
 
 @pytest.mark.parametrize("gain", [0.1, 10])
-def test_a_gain_off_by_ten_is_refused(run, y, gain):
+def test_a_told_gain_that_is_off_by_ten_is_refused(run, y, gain):
     with pytest.raises(InputError, match="--gain"):
-        run.reconstruct(gain * y)
+        run.reconstruct(gain * y, gain=1)
     assert len(run.reconstruct(gain * y, check=False)) == len(y)
 
 
@@ -69,6 +69,8 @@ def test_the_first_rows_alone_give_a_picture(run, y, digits):
     shorter = run.with_first_rows(30)
     images = shorter.reconstruct(y[:64, :30])
     assert error(images, digits[:64]) < 0.4 * digits.var(axis=0).mean()
+    all_but_one = run.with_first_rows(39).reconstruct(y[:, :39])
+    assert error(all_but_one, digits) < 1.15 * error(run.reconstruct(y), digits)
     # The run itself keeps nothing of it: a traced graph takes tens of megabytes.
     kept = [weakref.ref(each) for each in (shorter.operator, shorter.graph()._traced_rows.graph)]
     del shorter

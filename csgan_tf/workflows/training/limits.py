@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from csgan_tf.instrument.verdict import expected_error, highest_peak
+from csgan_tf.instrument.verdict import expected_error, highlight
 from csgan_tf.models.noise_range import LOWEST_SNR_DB
 from csgan_tf.models.trainer import Trainer
 from csgan_tf.recovery.reconstructor import Reconstructor, Result
@@ -34,7 +34,7 @@ def find_limits(
     ]
     limits = {"misfit_threshold": _MARGIN * max(map(_upper, misfits))}
     if "std" in own and rival is None:
-        peaks = [highest_peak(each["images"], each["std"]).numpy() for each in (own, graph(y))]
+        peaks = [highlight(each["images"] + 2 * each["std"]).numpy() for each in (own, graph(y))]
         limits["error_threshold"] = _MARGIN * _upper(expected_error(own["std"]).numpy())
         limits["peak_threshold"] = max(0.0, -max(_upper(-each) for each in peaks) / _MARGIN)
     return limits

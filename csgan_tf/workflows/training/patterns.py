@@ -18,7 +18,7 @@ from csgan_tf.sensing.request import Request
 from csgan_tf.workflows import progress
 from csgan_tf.workflows.sampling import sample_images, sampled_indices
 
-_MOST_STEPS, _IMAGES = 4000, 50_000
+_MOST_STEPS, _IMAGES = 6000, 50_000
 
 
 def learn_patterns(config: Config, images: ImageSet | None) -> Operator:
@@ -39,7 +39,7 @@ def learn_patterns(config: Config, images: ImageSet | None) -> Operator:
     if config.patterns_for == "class":
         if images.labels is None or config.blocks:
             raise InputError(
-                "--patterns_for=class needs whole images with labels. Give --data class sub-folders."
+                "--patterns_for=class needs whole images with labels, as in class sub-folders."
             )
         labels = images.labels[sampled_indices(images, config, _IMAGES)]
     sample = sample_images(images, config, _IMAGES, dtype=np.uint16)
