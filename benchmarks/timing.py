@@ -21,6 +21,13 @@ def seconds(action: Callable[[], object], budget: float = 2.0) -> float:
     return statistics.median(times[1:] or times)
 
 
+def core_seconds(action: Callable[[], object]) -> float:
+    """The processor time of one call, over all threads. The caller has warmed it up."""
+    start = time.process_time()
+    action()
+    return time.process_time() - start
+
+
 def run_command(name: str, *arguments: str, **flags: object) -> dict[str, float]:
     """Runs one of the package's commands to its end."""
     words = [*arguments, *(f"--{flag}={value}" for flag, value in flags.items())]

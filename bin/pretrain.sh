@@ -15,4 +15,5 @@ leg() {
 # A shallow network learns the first things as well as a deep one, in half the time.
 leg 1 --init_from=scratch --rounds=2 --steps=7000
 leg 2 --init_from="$folder/1" --rounds=4 --steps=12000
-cp "$folder/2/best.npz" "$root/csgan_tf/models/shipped.npz"
+leg 3 --init_from="$folder/2" --steps=6000 --learning_rate=3e-4 --seed=1
+cp "$folder/3/best.npz" "$root/csgan_tf/models/shipped.npz"

@@ -43,10 +43,8 @@ def import_quietly() -> None:
             _import_quickly()
         import tensorflow as tf
 
-        allow_memory_growth()
+        prepare_devices()
     tf.get_logger().setLevel(logging.ERROR)
-    # Recent GPUs would otherwise round float32 products to three digits, y = A x among them.
-    tf.config.experimental.enable_tensor_float_32_execution(False)
     gpus = tf.config.list_physical_devices("GPU")
     logger.info("Running on %s.", f"{len(gpus)} GPU" if gpus else "the CPU")
 
@@ -61,9 +59,12 @@ def favour_small_operations() -> None:
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(max(1, joblib.cpu_count() // 2)))
 
 
-def allow_memory_growth() -> None:
+def prepare_devices() -> None:
+    """Full float32, and memory that grows as it is needed. Both hold for the whole process."""
     import tensorflow as tf
 
+    # Recent GPUs would otherwise round float32 products to three digits, y = A x among them.
+    tf.config.experimental.enable_tensor_float_32_execution(False)
     # A program that has already used its GPUs has made this choice for itself.
     with contextlib.suppress(RuntimeError, ValueError):
         for gpu in tf.config.list_physical_devices("GPU"):

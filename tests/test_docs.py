@@ -37,7 +37,8 @@ def empty_folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "page", ["python.md", "operators.md", "baselines.md", "reproduce.md", "shipped-prior.md"]
+    "page",
+    ["python.md", "operators.md", "baselines.md", "reproduce.md", "shipped-prior.md", "trust.md"],
 )
 def test_python_examples_run(page):
     for example in examples(f"docs/{page}", "python"):
@@ -46,7 +47,7 @@ def test_python_examples_run(page):
 
 def test_the_commands_run_and_their_export_serves():
     run_commands(examples("docs/commands.md", "sh")[0])
-    assert len(list(Path("pictures").iterdir())) == 100
+    assert len(list(Path("pictures").glob("*.png"))) == 100
     names = {}
     for example in examples("docs/serving.md", "python"):
         exec(example, names)
@@ -64,7 +65,7 @@ def test_the_examples_with_a_users_own_files_run(page, order):
         np.save(name, values)
         scipy.io.savemat(f"{name}.mat", {name: values})
     run_commands(examples(page, "sh")[-1], ["--steps=20", "--stages=0"])
-    assert len(list(Path("pictures").iterdir())) == 40
+    assert len(list(Path("pictures").glob("*.png"))) == 40
 
 
 def test_links_lead_to_files():

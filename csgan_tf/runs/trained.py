@@ -74,7 +74,7 @@ class TrainedRun(Run):
     """
 
     def __init__(self, run_dir: str | Path, function: Any = None, **settings: Any) -> None:
-        runtime.allow_memory_growth()
+        runtime.prepare_devices()
         self.directory = directory = RunDirectory(run_dir)
         description = directory.description()
         if fixed := settings.keys() - set(RECOVERY_SETTINGS):

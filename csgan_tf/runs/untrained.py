@@ -84,7 +84,7 @@ def open_untrained(
     """The shipped prior, or else a baseline. `measurements` may fill in sizes left open."""
     if baseline is not None and preset is not None:
         raise InputError("--preset is for the shipped prior. Leave it out, or --baseline.")
-    runtime.allow_memory_growth()
+    runtime.prepare_devices()
     if measurements is not None and is_built_in(settings.operator):
         settings = sized_by_measurements(settings, stored(measurements))
     operator = open_operator(settings)

@@ -18,13 +18,14 @@ class Signatures:
     def __init__(self, graph: Graph) -> None:
         self.graph, operator = graph, graph.operator
         self._rows = tf.TensorSpec([None, operator.num_measurements], name="measurements")
-        scalars = [tf.TensorSpec([], name=name) for name in ("noise_std", "gain")]
+        # Of any rank: scalars, or the one value a row that a server needs to batch requests.
+        settings = [tf.TensorSpec(None, name=name) for name in ("noise_std", "gain")]
         images = tf.TensorSpec([None, *operator.image_shape], name="images")
         self.functions: dict[str, tuple[Callable, list[tf.TensorSpec]]] = {
             "serving_default": (lambda y: _public(_blind(graph, y)), [self._rows]),
             "calibrated": (
                 lambda y, noise_std, gain: _public(graph.calibrated(y, noise_std, gain)),
-                [self._rows, *scalars],
+                [self._rows, *settings],
             ),
             "measure": (lambda images: {"measurements": operator.forward(images)}, [images]),
         }

@@ -64,9 +64,17 @@ class Graph:
         noise_std: tf.Tensor | float = UNKNOWN_NOISE,
         gain: tf.Tensor | float = 1.0,
     ) -> Tensors:
-        """y = gain · A x + noise, with `noise_std` in the units of y, negative if unknown."""
-        result = self._in_tiles(lambda tile: self._explained(tile / gain, noise_std / abs(gain)), y)
-        return result | {"noise_std": result["noise_std"] * abs(gain)}
+        """y = gain · A x + noise, with `noise_std` in the units of y, negative if unknown.
+
+        Both are scalars, or have one value for each row.
+        """
+        noise_std, gain = (
+            tf.reshape(each, [-1, 1]) + tf.zeros_like(y[:, :1]) for each in (noise_std, gain)
+        )
+        # The noise travels as a last column, so that it is cut into the same tiles.
+        rows = tf.concat([y / gain, noise_std / abs(gain)], axis=1)
+        result = self._in_tiles(lambda tile: self._explained(tile[:, :-1], tile[:, -1]), rows)
+        return result | {"noise_std": result["noise_std"] * abs(gain[:, 0])}
 
     def pictures(self, y: tf.Tensor, noise_std: tf.Tensor | float = UNKNOWN_NOISE) -> Tensors:
         """Blocks [P, rows, columns, m] -> pictures [P, rows·H, columns·W, C], the rest by block."""
@@ -84,7 +92,7 @@ class Graph:
     @functools.cached_property
     def calibrated(self) -> Callable[..., Tensors]:
         """`rows`, traced once for all the signatures of an export that share it."""
-        specs = tf.TensorSpec([None, self.operator.num_measurements]), *[tf.TensorSpec([])] * 2
+        specs = tf.TensorSpec([None, self.operator.num_measurements]), *[tf.TensorSpec(None)] * 2
         return tf.function(self.rows, autograph=False).get_concrete_function(*specs)
 
     def _explained(self, y: tf.Tensor, noise_std: tf.Tensor | float) -> Tensors:

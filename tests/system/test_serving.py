@@ -155,6 +155,17 @@ def test_calibrated_takes_noise_and_gain(trained, exports, method, y):
     assert_close(images(y, -1.0, 1.0), blind)
 
 
+def test_requests_with_their_own_noise_and_gain_can_be_batched(exports, y):
+    settings = {"noise_std": [8.0, -1.0, 0.1], "gain": [4.0, 1.0, -2.0]}
+    rows = y[:3] * np.c_[settings["gain"]]
+    together = exports["unrolled"]("calibrated", measurements=rows, **settings)
+    for at in range(3):
+        own = {name: values[at] for name, values in settings.items()}
+        alone = exports["unrolled"]("calibrated", measurements=rows[at : at + 1], **own)
+        for name in "images", "noise_std":
+            assert_close(together[name][at], alone[name][0])
+
+
 def test_measure_applies_the_operator_without_noise(default, exports):
     images, _ = spots(3)
     measured = exports["unrolled"]("measure", images=images)["measurements"]

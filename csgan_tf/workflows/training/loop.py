@@ -49,7 +49,7 @@ def train(
 
     Returns what result.json holds. Raises KeyboardInterrupt, after saving, if asked to stop.
     """
-    runtime.allow_memory_growth()
+    runtime.prepare_devices()
     if strategy != "single":
         runtime.check_cluster_role()
     if isinstance(strategy, str):

@@ -1,0 +1,88 @@
+"""The default method beside deepinv's unfolded network, trained for the same matrix.
+
+    python benchmarks/rival.py --peer_python=peers/bin/python --cells=mnist_480,fashion_480
+
+Each cell is one of accuracy.py, and gives the matrix, the images and the noise. The rival tries a
+few settings on validation images, each for a fifth of --core_seconds. The best is then trained
+for all of them. The figures go to benchmarks/results/CELL_rival.json.
+"""
+
+import json
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from absl import app, flags
+from timing import ROOT, core_seconds, print_header, print_row
+
+import csgan_tf
+from csgan_tf.archives import write_json
+from csgan_tf.data.images.sources import open_split
+from csgan_tf.workflows.sampling import data_spec
+
+PEER_PYTHON = flags.DEFINE_string("peer_python", None, "Has torch and deepinv.", required=True)
+RUNS = flags.DEFINE_string("runs", "runs/benchmarks", "Where accuracy.py kept its runs.")
+CELLS = flags.DEFINE_list("cells", ["mnist_480", "fashion_480"], "Which of them.")
+BUDGET = flags.DEFINE_integer("core_seconds", 480, "For which the rival is trained.")
+
+SCORED = 1000
+STOCK = {"iterations": 8, "depth": 4, "width": 32, "rate": 2e-3, "batch": 16}
+CANDIDATES = [
+    STOCK,
+    STOCK | {"rate": 5e-3, "batch": 8},
+    STOCK | {"iterations": 12, "width": 16, "rate": 5e-3, "batch": 8},
+]
+
+
+def peer(problem: Path, settings: dict[str, Any], budget: float) -> dict[str, float]:
+    program = ROOT / "benchmarks" / "trained_peer.py"
+    command = [PEER_PYTHON.value, program, problem, json.dumps(settings | {"seconds": budget})]
+    one_core = os.environ | {"OMP_NUM_THREADS": "1"}
+    answer = subprocess.run(command, env=one_core, check=True, stdout=subprocess.PIPE)
+    return json.loads(answer.stdout.splitlines()[-1])
+
+
+def compare(cell: str, problem: Path) -> dict[str, Any]:
+    run = csgan_tf.load(Path(RUNS.value, cell))
+    splits = {
+        name: open_split(data_spec(run.config), name) for name in ("train", "validation", "test")
+    }
+    arrays = {
+        name: each.read(np.arange(len(each) if name == "train" else SCORED))
+        for name, each in splits.items()
+    }
+    arrays |= {f"{name}_y": run.measure(arrays[name]) for name in ("validation", "test")}
+    matrix = run.operator.patterns(0, run.operator.num_measurements)
+    np.savez(problem, matrix=matrix.reshape(len(matrix), -1), noise_std=run.noise_std, **arrays)
+
+    trials = [peer(problem, each, BUDGET.value / 5)["validation"] for each in CANDIDATES]
+    settings, y = CANDIDATES[int(np.argmin(trials))], arrays["test_y"]
+    ours = {
+        "test": float(np.square(run.reconstruct(y) - arrays["test"]).mean()),
+        "images_a_core_second": SCORED / core_seconds(lambda: run.reconstruct(y)),
+    }
+    tried = [each | {"validation": error} for each, error in zip(CANDIDATES, trials, strict=True)]
+    return {
+        "ours": ours,
+        "deepinv": peer(problem, settings, BUDGET.value) | settings,
+        "tried": tried,
+    }
+
+
+def main(_: list[str]) -> None:
+    print_header("Cell", "Default", "deepinv", "Ratio", "Images a core-second: ours, deepinv's")
+    for cell in CELLS.value:
+        with tempfile.TemporaryDirectory() as folder:
+            record = compare(cell, Path(folder, "problem.npz"))
+        write_json(ROOT / "benchmarks" / "results" / f"{cell}_rival.json", record)
+        both = record["ours"], record["deepinv"]
+        errors = [f"{each['test']:.6f}" for each in both]
+        speeds = ", ".join(f"{each['images_a_core_second']:,.0f}" for each in both)
+        print_row(f"`{cell}`", *errors, f"{both[1]['test'] / both[0]['test']:.2f}", speeds)
+
+
+if __name__ == "__main__":
+    app.run(main)
