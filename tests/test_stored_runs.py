@@ -31,9 +31,9 @@ def test_a_stored_run_gives_the_same_pictures_and_classes(name):
     run = csgan_tf.load(STORED / name)
     with np.load(STORED / f"{name}.npz") as expected:
         result = run.recover(expected["y"], "refined", check=False)
-        probabilities = run.probabilities(iter([result]), "network")
+        probabilities = next(run.classified(iter([result]), "network"))["probabilities"]
         np.testing.assert_allclose(result["images"], expected["images"], atol=1e-4)
-        np.testing.assert_allclose(next(probabilities), expected["probabilities"], atol=1e-4)
+        np.testing.assert_allclose(probabilities, expected["probabilities"], atol=1e-4)
 
 
 @pytest.mark.parametrize("name", OTHERS)

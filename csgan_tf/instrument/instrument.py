@@ -28,12 +28,12 @@ class Instrument:
         noise_std: in the units of y. Without it, the default method judges each row for itself.
         gain: a number, or "auto" to take one for the whole file from its bright rows.
         offset: a number, or dark frames (a file or an array), which are averaged. Unset, gain and
-            offset are 1 and 0, except where y shows otherwise and there is no run to hold it to.
+            offset are 1 and 0, except where y shows otherwise.
         samples_per_pattern: how many readings in a row belong to each pattern.
         layout: whether an image is one of the file's "rows" or "columns".
         block_positions: a row and a column for each block, to assemble them into one picture.
         picture_shape: (height, width) to crop assembled pictures to.
-        check: whether to refuse measurements that plainly do not belong to the run.
+        check: whether to look at the whole file, for its units, its noise and its mistakes.
     """
 
     operator: Operator

@@ -66,7 +66,10 @@ class Likelihood:
         y, even = (each - (each @ self._level) @ self._level.T for each in rows)
         if even @ even < 1e-6 * len(even):
             return y
-        return y - np.median(y @ even) / (even @ even) * even
+        # By least absolute deviations: a few large readings would shift a mean off the zeros.
+        shown = abs(even) > 1e-3 * abs(even).max()
+        offsets, weights = y[:, shown] / even[shown], abs(even[shown]) + 0 * y[:, shown]
+        return y - np.quantile(offsets, 0.5, weights=weights, method="inverted_cdf") * even
 
     def split(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The coefficients, and the part of y that no image reaches. Both are in the units of y."""

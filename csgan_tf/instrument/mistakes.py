@@ -15,7 +15,7 @@ from csgan_tf.instrument.likelihood import ROUNDING, SIGNIFICANT, Likelihood, is
 from csgan_tf.instrument.pairs import has_pairs
 from csgan_tf.instrument.units import prefers_columns
 from csgan_tf.instrument.verdict import Verdict
-from csgan_tf.instrument.wild_readings import mended_rows
+from csgan_tf.instrument.wild_readings import mended_rows, spread
 from csgan_tf.sensing.brightness import bright_level, row_levels
 from csgan_tf.sensing.hadamard import in_other_orders, is_hadamard
 from csgan_tf.sensing.operator import Operator
@@ -120,7 +120,9 @@ def _patchiness(likelihood: Likelihood, coefficients: np.ndarray) -> np.ndarray:
     side = math.ceil(2 * math.sqrt(math.prod(operator.image_shape) / operator.rank))
     local = tf.nn.avg_pool2d(energy, side, max(1, side // 2), "SAME").numpy().mean(axis=3)
     mean = local.mean(axis=(1, 2), keepdims=True) + 1e-30
-    return -np.log(local / mean + 1e-3).mean(axis=(1, 2))
+    # A test target has only a few coefficients, and no more than those can be evidence.
+    active = np.minimum(1, 3 * spread(white))
+    return -active * np.log(local / mean + 1e-3).mean(axis=(1, 2))
 
 
 def check_trainable(operator: Operator, rows: Rows) -> None:

@@ -8,6 +8,7 @@ from csgan_tf.instrument.likelihood import Likelihood, is_telling
 from csgan_tf.recovery.observation import Observation
 from csgan_tf.recovery.photo.flat_scenes import CLEAR_WIN, withholding
 from csgan_tf.sensing.brightness import row_levels
+from csgan_tf.sensing.operator import Operator
 
 JUDGED_ROWS = 256
 _BANDS, _TRIED_ROWS = 32, 4
@@ -36,7 +37,7 @@ def evident_noise(likelihood: Likelihood, y: np.ndarray, floor_level: float) -> 
     if not is_telling(totals.max() - totals[0], weights.sum() * counts.sum()):
         return None
     noise_std = float(np.sqrt(size * noises[totals.argmax()]))
-    return None if _is_sparse(likelihood, y[:_TRIED_ROWS], noise_std, floor_level) else noise_std
+    return None if _is_sparse(operator, y[:_TRIED_ROWS], noise_std, floor_level) else noise_std
 
 
 def _in_bands(likelihood: Likelihood, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -55,16 +56,13 @@ def _in_bands(likelihood: Likelihood, y: np.ndarray) -> tuple[np.ndarray, np.nda
     )
 
 
-def _is_sparse(likelihood: Likelihood, y: np.ndarray, noise_std: float, floor_level: float) -> bool:
-    """Points on black have the spectrum of noise. Unlike noise, they predict withheld entries."""
-    operator, rows = likelihood.operator, tf.constant(y, tf.float32)
-    white, even = (
-        np.float64(operator.whiten(each)) for each in (rows, rows - likelihood.uneven(y))
-    )
-    if np.sum((white - even) ** 2) < np.sum(even**2):
-        return False
-    exact, noisy = (
-        tf.reduce_sum(withholding(Observation.of(operator, rows, told, floor_level), len(y))[1])
-        for told in (-1.0, noise_std)
-    )
+def _is_sparse(operator: Operator, y: np.ndarray, noise_std: float, floor_level: float) -> bool:
+    """Points and bars have the spectrum of noise. Unlike noise, they predict withheld entries."""
+    rows, told = tf.constant(np.tile(y, (2, 1)), tf.float32), np.repeat([-1.0, noise_std], len(y))
+
+    @tf.function(autograph=False)
+    def misses() -> tf.Tensor:
+        return withholding(Observation.of(operator, rows, told, floor_level), len(told))[1]
+
+    exact, noisy = misses().numpy().reshape(2, -1).sum(axis=1)
     return bool(exact < CLEAR_WIN * noisy)

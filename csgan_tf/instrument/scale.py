@@ -48,11 +48,8 @@ def find_scale(instrument: Instrument, file: Rows, recover: Recover, verdict: Ve
         found = (_against_run if verdict.bright else _from_y_alone)(instrument, given)
     if instrument.gain == "auto":
         found = found.at_bright_rows()
-    if instrument.offset is None and found.file.offset:
-        logger.info(
-            "y shows an offset of %.6g, which is taken off. --offset sets another.",
-            found.file.offset,
-        )
+    if offset := np.max(found.file.offset - file.offset):
+        logger.info("y shows an offset of %.6g, which is taken off. --offset sets another.", offset)
     if found.file.gain != file.gain:
         meaning = "brightness is only relative" * (abs(found.file.gain) != 1)
         meaning += " and " * (bool(meaning) and found.file.gain < 0)
@@ -103,7 +100,9 @@ def _against_run(instrument: Instrument, given: Scale) -> Scale:
         return given
     if fitting := [each for each in readings if each.fits()]:
         return min(fitting, key=Scale.doubt)
-    if instrument.gain != "auto" and given.is_far_off():
+    if instrument.gain == "auto":
+        return min(readings, key=Scale.doubt)
+    if given.is_far_off():
         raise InputError(
             f"{given.file.label} is {given.brightness:.3g} times as bright as the run's data, so "
             "its gain is probably off, or its matrix is another. Give the right --gain, and "
@@ -158,7 +157,12 @@ class Scale:
             return other
         if self.brightness > 1 and "std" in self._probed:
             # Unfamiliar scenes are often bright too, but are no clearer for being dimmed.
-            return other if TOLERANCE * other.doubt() < self.doubt() else self
+            is_usual = (
+                other.doubt()
+                < TOLERANCE * self._verdict.limits.validation_error * other.file.gain**2
+            )
+            is_clearer = TOLERANCE * other.doubt() < self.doubt()
+            return other if is_clearer or (is_usual and not self.fits()) else self
         return other if self._invalid_share() > 0.25 + other._invalid_share() else self
 
     def doubt(self) -> float:

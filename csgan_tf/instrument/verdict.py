@@ -28,11 +28,13 @@ class Limits:
         misfit_threshold: the largest misfit.
         error_threshold: the largest mean of std² over an image.
         peak_threshold: the least that the highlights of an image reach, within two std.
+        validation_error: their mean squared error at the noise floor.
     """
 
     misfit_threshold: float = math.inf
     error_threshold: float = math.inf
     peak_threshold: float = 0.0
+    validation_error: float = 0.0
 
 
 @dataclasses.dataclass(frozen=True)

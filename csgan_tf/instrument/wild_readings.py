@@ -55,6 +55,7 @@ def mended_rows(likelihood: Likelihood, y: np.ndarray) -> np.ndarray:
         rest = likelihood.surprise(y[rows] - errors[:, None] * _spikes(entries, y.shape[1]))
         usual = _typical(abs(rest) / likelihood.usual_surprise) + ROUNDING * scores.max(axis=1)
         is_wild = as_deviations((scores.max(axis=1) / usual) ** 2, freedom) > _WILD
+        is_wild &= abs(errors) > _WILD * _resolution(y[rows])
         if is_wild.any():
             chosen = rows[is_wild], entries[is_wild], errors[is_wild]
             is_wild[is_wild] = _is_no_scene(likelihood, y[chosen[0]], *chosen[1:])
@@ -67,6 +68,14 @@ def mended_rows(likelihood: Likelihood, y: np.ndarray) -> np.ndarray:
 
 def _typical(scores: np.ndarray) -> np.ndarray:
     return np.median(scores, axis=1) / _MEDIAN_DEVIATION
+
+
+def _resolution(y: np.ndarray) -> np.ndarray:
+    """The least step between two readings of a row. In dim light that is one photon."""
+    steps, rounding = np.diff(np.sort(y)), ROUNDING * abs(y).max(axis=1, keepdims=True)
+    is_counted = np.mean(steps == 0, axis=1) > 0.5
+    least = np.where(steps > rounding, steps, np.inf).min(axis=1)
+    return np.where(is_counted, least, rounding[:, 0])
 
 
 def _culprits(
@@ -94,14 +103,16 @@ def _is_no_scene(
     mended = y - errors[:, None] * spikes
     white = operator.whiten(tf.constant(operator.noise_unit * spikes, tf.float32))
     scenes = np.float64(operator.backproject(white))
-    is_speckle = (
-        np.minimum(_spread(scenes), _spread(np.fft.fft2(scenes, axes=(1, 2)))) > _SPREAD_OUT
-    )
+    # Dithered patterns have speckle for such a scene, yet they were made to catch real ones.
+    patterns = np.float64(operator.rows(entries))
+    shapes = scenes, patterns - patterns.mean(axis=(1, 2), keepdims=True)
+    views = (*shapes, *(np.fft.fft2(each, axes=(1, 2)) for each in shapes))
+    is_speckle = np.min([spread(each) for each in views], axis=0) > _SPREAD_OUT
 
     glow = likelihood.glow - np.median(likelihood.glow)
     shows_light = np.linalg.norm(glow) > operator.noise_unit / 2
     light = abs((mended - np.median(mended, 1, keepdims=True)) @ glow) / (glow @ glow + 1e-200)
-    brightest = abs(operator.rows(entries)).max(axis=(1, 2, 3))
+    brightest = abs(patterns).max(axis=(1, 2, 3))
     is_too_large = shows_light & (abs(errors) > 2 * light * scenes[0].size * brightest)
 
     before, after = (
@@ -112,7 +123,7 @@ def _is_no_scene(
     return is_speckle | is_too_large | (is_contradicted > _WILD)
 
 
-def _spread(images: np.ndarray) -> np.ndarray:
+def spread(images: np.ndarray) -> np.ndarray:
     """The share of each image's values that would hold its energy, were they equally large."""
     energy = abs(images.reshape(len(images), -1)) ** 2
     return energy.mean(axis=1) ** 2 / (np.mean(energy**2, axis=1) + 1e-200)

@@ -1,5 +1,6 @@
 """What every method's Keras model shares. It recovers through a `Reconstructor`."""
 
+import logging
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
@@ -18,6 +19,8 @@ from csgan_tf.recovery.reconstructor import Reconstructor
 from csgan_tf.sensing.brightness import bright_level, row_levels
 from csgan_tf.sensing.noise import add_noise, default_noise_std
 from csgan_tf.sensing.operator import Operator
+
+logger = logging.getLogger(__name__)
 
 Batch = dict[str, tf.Tensor]
 Logs = dict[str, tf.Tensor]
@@ -97,17 +100,23 @@ class Trainer(keras.Model):
 
     def start_from(self, weights: Arrays, same_problem: bool) -> None:
         """After `adapt`, takes over each network of another run that fits this one."""
-        taken = False
+        taken, left = False, []
         for group, network in self.networks().items():
             variables = named_variables({group: network})
             is_own = group == "statistics" or (group in self.bound_to_problem and not same_problem)
             if not is_own and fits(variables, weights):
                 set_state(variables, weights)
                 taken = True
+            elif not is_own:
+                left.append(group)
         if not taken:
             raise InputError(
                 "None of the weights of --init_from fit this run. Keep its --image_shape and the "
                 "sizes of its networks."
+            )
+        if left:
+            logger.warning(
+                "--init_from has no weights that fit %s, which start afresh.", ", ".join(left)
             )
         self.starts_trained = True
 

@@ -152,9 +152,11 @@ class TrainedRun(Run):
     ) -> np.ndarray:
         """Probabilities [N, classes]."""
         stream = self.stream(measurements, self.own_recovery, **reading)
-        return np.concatenate(list(self.probabilities(stream.results, classifier)))
+        classified = self.classified(stream.results, classifier)
+        return np.concatenate([each["probabilities"] for each in classified])
 
-    def probabilities(self, results: Iterator[Arrays], classifier: str) -> Iterator[np.ndarray]:
+    def classified(self, results: Iterator[Arrays], classifier: str) -> Iterator[Arrays]:
+        """Each result with its `probabilities`."""
         if not self.classifiers:
             raise InputError(
                 f"{self.directory.path} has no classifier. Train to the end on labelled data, "
@@ -164,7 +166,10 @@ class TrainedRun(Run):
             raise InputError(
                 f"This run has no --classifier={classifier}; use {' or '.join(self.classifiers)}."
             )
-        return (self._probabilities(result, classifier).numpy() for result in results)
+        return (
+            each | {"probabilities": self._probabilities(each, classifier).numpy()}
+            for each in results
+        )
 
     def generate(self, latents: np.ndarray) -> np.ndarray:
         """G(z) for latents [N, k]."""

@@ -1,6 +1,5 @@
 """The commands that go from files to files, in flat memory."""
 
-import itertools
 import logging
 from collections.abc import Iterator
 from pathlib import Path
@@ -54,9 +53,7 @@ def classify_to_file(
     run: TrainedRun, measurements: str, output: str, classifier: str = "network", **reading: Any
 ) -> None:
     count, results = run.stream(measurements, run.own_recovery, **reading)
-    results, judged = itertools.tee(progress.counted("Classifying", count, results))
-    pairs = zip(run.probabilities(results, classifier), judged, strict=True)
-    chunks = ({"probabilities": odds, "valid": result["valid"]} for odds, result in pairs)
+    chunks = progress.counted("Classifying", count, run.classified(results, classifier))
     outputs.write_classes(output, run.class_names, chunks)
     logger.info("Wrote %d classes to %s.", count, output)
 

@@ -76,6 +76,8 @@ def test_binary_patterns_are_stored_and_work_as_a_matrix_file(
 def test_a_run_keeps_its_patterns_when_its_command_is_repeated(learned_dir, monkeypatch):
     monkeypatch.setattr("csgan_tf.workflows.training.data.learn_patterns", pytest.fail)
     assert csgan_tf.train(learned_dir, **RUN)["best_step"]
+    with pytest.raises(csgan_tf.InputError, match="--operator is learned_binary there"):
+        csgan_tf.train(learned_dir, **RUN | {"operator": "learned"})
 
 
 def test_error_falls_with_each_further_part_of_one_acquisition(command, learned_dir, tmp_path):

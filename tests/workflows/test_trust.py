@@ -53,10 +53,13 @@ def check(operator, y):
     check_order(Instrument(operator).read(y), Likelihood.of(operator))
 
 
-def test_a_mark_that_no_digit_has_is_kept(run, digits):
+def test_a_mark_that_no_digit_has_shows_in_the_picture_and_in_std(run, y, digits):
+    """Without strangers the mark comes back at 0.002. So short a run keeps only part of it."""
     marked = digits.copy()
     marked[:, 1:3, 1:3] = 1
-    assert run.reconstruct(run.measure(marked), check=False)[:, 1:3, 1:3].mean() > 0.5
+    result = run.recover(run.measure(marked), check=False)
+    assert result["images"][:, 1:3, 1:3].mean() > 0.1
+    assert result["std"][:, 1:3, 1:3].mean() > 3 * run.recover(y)["std"][:, 1:3, 1:3].mean()
 
 
 @pytest.mark.parametrize("snr_db", [50, 20, 10])
@@ -128,6 +131,35 @@ def test_swapped_pairs_are_named_but_an_inverted_detector_is_no_mistake(scenes, 
 def test_another_order_of_patterns_is_named(scenes, used, told):
     with pytest.raises(InputError, match=f"--operator={used};"):
         check(measured(told, scenes)[0], measured(used, scenes)[1])
+
+
+@pytest.mark.parametrize("name", ["hadamard", "hadamard_cake", "hadamard_natural", "binary01"])
+def test_test_targets_are_no_mistake_and_no_noise(name):
+    down, across = np.mgrid[:32, :32]
+    square, beam = (
+        np.maximum(abs(down - 15.5), abs(across - 15.5)) < 8,
+        np.hypot(down - 16, across - 16),
+    )
+    targets = (
+        square,
+        across // 4 % 2,
+        across / 32,
+        (across // 4 + down // 4) % 2,
+        np.exp(-(beam**2) / 50),
+    )
+    operator, y = measured(name, 0.9 * np.float32(targets)[..., None], 300)
+    likelihood = Likelihood.of(operator)
+    for noise_std in 0, 0.05, 1:
+        for row in (y + noise_like(y, noise_std))[:, None]:
+            check(operator, row)
+            np.testing.assert_array_equal(mended_rows(likelihood, row), row)
+    assert evident_noise(likelihood, y[1:2], (0.05 / operator.noise_unit) ** 2) is None
+
+
+def test_single_photons_are_no_wild_readings(scenes):
+    operator, y = measured("binary01", scenes)
+    counts = np.float64(np.random.default_rng(0).poisson(0.1 * y / y.mean()))
+    np.testing.assert_array_equal(mended_rows(Likelihood.of(operator), counts), counts)
 
 
 def test_a_stuck_detector_is_named(scenes):

@@ -251,7 +251,9 @@ def _classifiers(
 
     def of_run(kind: str) -> Callable[[np.ndarray, Arrays], np.ndarray]:
         assert isinstance(run, TrainedRun)
-        return lambda _, result: next(run.probabilities(iter([result]), kind)).argmax(axis=1)
+        return lambda _, result: next(run.classified(iter([result]), kind))["probabilities"].argmax(
+            1
+        )
 
     def baseline(name: str) -> Callable[[np.ndarray, Arrays], np.ndarray]:
         logger.info("Training %s.", name)

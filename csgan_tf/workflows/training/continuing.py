@@ -13,6 +13,7 @@ from csgan_tf.config import (
     Config,
     OperatorSettings,
     PhotoConfig,
+    parse_image_shape,
 )
 from csgan_tf.errors import InputError
 from csgan_tf.models.state import named_variables
@@ -22,13 +23,12 @@ from csgan_tf.runs.migrations import weights_by_name
 from csgan_tf.runs.trained import TrainedRun, digests_in
 from csgan_tf.sensing.operator import Operator
 from csgan_tf.sensing.registry import load_operator
+from csgan_tf.sensing.selection import first_rows
 
 _DATA = {"data", "validation_data", "measurements", "num_clean", "pixel_range", "max_shift"}
 _READING = {"layout", "gain", "offset", "samples_per_pattern"}
-_SENSING = {*OperatorSettings.names(), "noise_std", "patterns_for"} - {"seed", "image_shape"}
+_SENSING = {*OperatorSettings.names(), "noise_std"} - {"seed", "image_shape"}
 _OF_THE_MACHINE = {"precision", "xla", "validate_every", "init_from"}
-# A parent from before these settings lacks them, and that is nothing to hand down.
-_OF_TRUST = {"error_map", "stranger_share"}
 
 
 def parent_of(init_from: Any) -> RunDirectory | None:
@@ -45,11 +45,11 @@ def inherited(parent: Config, given: dict[str, Any]) -> dict[str, Any]:
                 f"--method={method}. Leave --method out."
             )
         return {"rounds": parent.rounds}
-    dropped = _OF_THE_MACHINE | {name for name in _OF_TRUST if not getattr(parent, name, True)}
+    dropped = set(_OF_THE_MACHINE)
     if given.keys() & {"data", "measurements"}:
         dropped |= _DATA | _READING
     if "operator" in given:
-        dropped |= _SENSING | {"early_stop_share"}
+        dropped |= _SENSING | {"early_stop_share", "patterns_for"}
     elif given.keys() & (_SENSING - {"noise_std"}):
         dropped.add("num_measurements")
     kept = {name: each for name, each in dataclasses.asdict(parent).items() if name not in dropped}
@@ -65,6 +65,19 @@ def parents_operator(parent: RunDirectory, operator: Operator) -> Operator | Non
     except InputError:  # The parent had another function.
         return None
     return stored if stored.equals(operator) else None
+
+
+def parents_patterns(parent: RunDirectory, given: dict[str, Any]) -> Operator | None:
+    """Learned patterns may be in use, so they are kept unless what is asked needs others."""
+    config = parent.description().config
+    if not config.learns_patterns or "operator" in given:
+        return None
+    count = given.get("num_measurements", config.num_measurements)
+    shape = parse_image_shape(given.get("image_shape", config.image_shape))
+    is_same_task = given.get("patterns_for", config.patterns_for) == config.patterns_for
+    if count > config.num_measurements or shape != config.image_shape or not is_same_task:
+        return None
+    return first_rows(load_operator(parent.operator_file), count)
 
 
 def take_weights(model: Trainer, parent: RunDirectory, description: Description) -> None:

@@ -70,6 +70,8 @@ class TrainingData:
         sensing["image_shape"] = shape
         if config.learns_patterns:
             check_options(config.operator, sensing)
+            if config.data and learned is None:  # So that a wrong path costs no training.
+                open_split(data_spec(config), "validation")
             operator = learned or learn_patterns(config, images)
         else:
             operator = open_operator(OperatorSettings(**sensing))

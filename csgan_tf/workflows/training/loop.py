@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from csgan_tf import runtime
 from csgan_tf.archives import read_arrays, write_arrays
-from csgan_tf.config import FILE_SETTINGS, parse_image_shape
+from csgan_tf.config import FILE_SETTINGS
 from csgan_tf.data.pipelines import plain_errors
 from csgan_tf.errors import InputError
 from csgan_tf.models.registry import build_model
@@ -82,30 +82,32 @@ def _open_data(directory: RunDirectory, settings: dict[str, Any]) -> TrainingDat
         # What it inherited is in its own description, so the parent need not exist any more.
         earlier = continuing.inherited(stored.config, given) if parent else {}
         return TrainingData.open(
-            settings, earlier | stored.choices(), _learned_by(directory, given)
+            settings, earlier | stored.choices(), _own_patterns(directory, given)
         )
     if parent is None:
         return TrainingData.open(settings)
     earlier = continuing.inherited(parent.description().config, given)
-    data = TrainingData.open(
-        settings, earlier, None if "operator" in given else _learned_by(parent, given)
-    )
+    data = TrainingData.open(settings, earlier, continuing.parents_patterns(parent, given))
     operator = continuing.parents_operator(parent, data.operator)
     return dataclasses.replace(data, operator=operator or data.operator)
 
 
-def _learned_by(directory: RunDirectory, given: dict[str, Any]) -> Operator | None:
-    """The run's learned patterns, which may be in use, unless others are asked for."""
+def _own_patterns(directory: RunDirectory, given: dict[str, Any]) -> Operator | None:
+    """Those that the run has learned. Other flags are refused before any are learned anew."""
     config = directory.description().config
     if not config.learns_patterns:
         return None
-    operator = load_operator(directory.operator_file)
-    shape = parse_image_shape(given.get("image_shape", operator.image_shape))
-    is_same = all(
-        given.get(name, getattr(config, name)) == getattr(config, name)
-        for name in ("num_measurements", "patterns_for")
+    for name in given.keys() & {"operator", "num_measurements"}:
+        if not np.array_equal(given[name], getattr(config, name)):
+            raise _other_configuration(directory, f"--{name} is {getattr(config, name)} there")
+    return load_operator(directory.operator_file)
+
+
+def _other_configuration(directory: RunDirectory, difference: str) -> InputError:
+    return InputError(
+        f"{directory.path} holds a run with a different configuration ({difference}). "
+        "Repeat its flags to resume it, or choose a new --run_dir."
     )
-    return operator if is_same and shape == operator.image_shape else None
 
 
 def _as_stored(directory: RunDirectory, data: TrainingData) -> TrainingData:
@@ -119,10 +121,7 @@ def _as_stored(directory: RunDirectory, data: TrainingData) -> TrainingData:
     if not operator.equals(data.operator):
         differences.append("--operator holds something else than it did")
     if differences:
-        raise InputError(
-            f"{directory.path} holds a run with a different configuration ({differences[0]}). "
-            "Repeat its flags to resume it, or choose a new --run_dir."
-        )
+        raise _other_configuration(directory, differences[0])
     return dataclasses.replace(data, operator=operator)
 
 
