@@ -15,16 +15,23 @@ _SHOWN = 12
 
 
 def comparison(path: Path, rows: Mapping[str, Sequence[np.ndarray]]) -> None:
-    """One labelled row of images for each entry."""
+    """One labelled row of images for each entry. Entries of one image each stand side by side."""
     columns = min(_SHOWN, *(len(images) for images in rows.values()))
-    inches = 0.75 if next(iter(rows.values()))[0].shape[0] <= 64 else 2.5
+    inches = 0.75 if next(iter(rows.values()))[0].shape[0] <= 64 and columns > 1 else 2.5
     tight = ConstrainedLayoutEngine(w_pad=0.01, h_pad=0.01, wspace=0, hspace=0)
-    figure = Figure(figsize=(inches * columns + 1.2, inches * len(rows)), layout=tight)
-    grid = figure.subplots(len(rows), columns, squeeze=False)
-    for axes, (label, images) in zip(grid, rows.items(), strict=True):
-        for cell, image in zip(axes, images, strict=False):
-            _show(cell, image)
-        axes[0].set_ylabel(label, rotation=0, ha="right", va="center", parse_math=False)
+    if columns == 1:
+        figure = Figure(figsize=(inches * len(rows), inches + 0.3), layout=tight)
+        cells = figure.subplots(1, len(rows), squeeze=False)[0]
+        for cell, (label, images) in zip(cells, rows.items(), strict=True):
+            _show(cell, images[0])
+            cell.set_title(label, parse_math=False)
+    else:
+        figure = Figure(figsize=(inches * columns + 1.2, inches * len(rows)), layout=tight)
+        grid = figure.subplots(len(rows), columns, squeeze=False)
+        for axes, (label, images) in zip(grid, rows.items(), strict=True):
+            for cell, image in zip(axes, images, strict=False):
+                _show(cell, image)
+            axes[0].set_ylabel(label, rotation=0, ha="right", va="center", parse_math=False)
     save(figure, path)
 
 
