@@ -41,7 +41,7 @@ SET_11 = {"noiseless": "--data={shared}/data/natural/test --noise_std=0 --baseli
 PLAIN, LINEAR = {"floor": ""}, {"floor": "--baselines=linear"}
 # Cells that are not held to the default length.
 SHORT, SHORTER = "--steps=1500", "--steps=600"
-# About 480 core-seconds, which is what the trained rival gets.
+# Within the 480 core-seconds that the trained rival gets.
 EIGHT_MINUTES = "--steps=2400"
 
 # Each cell: the flags of train, then those of each evaluation by its name.

@@ -33,7 +33,7 @@ def _unrolled(config: Any) -> Values:
     if config.preset == "paper":
         raise InputError("The papers have no unrolled method; add --method=csgan or vae.")
     values: Values = {"latent_dim": 64, "classifier": True, "cg_steps": 3}
-    values |= {"error_map": True, "stranger_share": 1 / 6}
+    values |= {"error_map": True, "stranger_share": 1 / 8}
     values |= {"early_stop_share": 0.4} if config.learns_patterns else {}
     values |= {"search_steps": 60, "search_rate": 0.1, "restarts": 1, "prior_weight": 10.0}
     values |= {"steps": 6000, "batch_size": _by_size(config, 32, 8, 2), "learning_rate": 2.2e-3}

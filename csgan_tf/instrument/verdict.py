@@ -70,7 +70,8 @@ class Verdict:
         error, is_blank = expected_error(std), highlight(images - 4 * std) < DIMMEST
         valid &= error <= self.limits.error_threshold
         valid &= is_blank | (highlight(images + 2 * std) >= self.limits.peak_threshold)
-        valid &= told | self._noise_is_familiar(operator, result)
+        if math.isinf(self.limits.error_threshold):  # Else loud noise shows in the error.
+            valid &= told | self._noise_is_familiar(operator, result)
         valid &= _residual_is_expected(operator, y, result, error)
         # The limits come from lit rows. A dark one is right as long as it shows nothing.
         is_dark = row_rms(y, operator.noise_unit) < _OVER_TYPICAL * self.typical

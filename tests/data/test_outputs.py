@@ -154,7 +154,7 @@ def test_the_next_write_clears_what_a_killed_one_left(tmp_path):
     killed = atomic.staged(tmp_path / "x.npy")
     killed.__enter__().write_text("half")
     write_reconstructions(tmp_path / "x.npy", 5, chunks())
-    assert [path.name for path in tmp_path.iterdir()] == ["x.npy"]
+    assert {path.name for path in tmp_path.iterdir()} == {"x.npy", "x.npy.invalid.txt"}
 
 
 @pytest.mark.parametrize("channels", [1, 3])

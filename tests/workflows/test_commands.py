@@ -77,9 +77,9 @@ def test_classify_writes_labels_then_probabilities(command, run_dir, y_file, tes
     command("classify", run_dir=run_dir, measurements=y_file, output=tmp_path / "classes.csv")
     header, *rows = csv.reader((tmp_path / "classes.csv").read_text().splitlines())
     table = np.array(rows, float)
-    assert header == ["label", *"0123456789"]
+    assert header == ["label", *"0123456789", "valid"]
     assert np.mean(table[:, 0] == test_split.labels[:200]) > 0.8
-    np.testing.assert_allclose(table[:, 1:].sum(axis=1), 1, atol=1e-4)
+    np.testing.assert_allclose(table[:, 1:-1].sum(axis=1), 1, atol=1e-4)
 
 
 def test_patterns_are_the_rows_that_made_y(command, run, run_dir, digits, tmp_path):
