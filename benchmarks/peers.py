@@ -1,9 +1,10 @@
 """The PyTorch side of speed.py, which runs it in an environment that has torch and deepinv.
 
     python benchmarks/peers.py PROBLEM.npz
+    python benchmarks/peers.py sodas
 
-Prints JSON: seconds a latent step and the final error of each search, and ISTA-Net+'s seconds a
-picture.
+The first prints JSON: seconds a latent step and the final error of each search, and ISTA-Net+'s
+seconds a picture. The second prints the seconds a picture of a network of SODAS-Net's shape.
 """
 
 import json
@@ -19,6 +20,7 @@ from torch import nn
 
 DEEPINV_LATENTS = 4
 ISTA_PHASES, ISTA_WIDTH, BLOCK, PICTURE_BLOCKS, ISTA_MEASUREMENTS = 9, 32, 33, 64, 109
+SODAS_STAGES = 25
 
 
 class Generator(nn.Module):
@@ -80,11 +82,22 @@ def latent_searches(problem: dict[str, torch.Tensor]) -> dict[str, dict[str, Any
     }
 
 
+def convolution(inputs: int = ISTA_WIDTH, outputs: int = ISTA_WIDTH) -> nn.Module:
+    return nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
+
+
+def sodas_seconds() -> float:
+    """Only the four wide convolutions of each stage, so the real network is slower than this."""
+    layers = [each for _ in range(4 * SODAS_STAGES) for each in (convolution(), nn.ReLU(True))]
+    for each in layers[::2]:  # Or the values would shrink until they are denormal, and slow.
+        nn.init.kaiming_normal_(each.weight)
+    network = nn.Sequential(*layers).to(memory_format=torch.channels_last)
+    maps = torch.rand(1, ISTA_WIDTH, 264, 264).contiguous(memory_format=torch.channels_last)
+    return seconds(torch.inference_mode()(lambda: network(maps)), budget=6)
+
+
 def ista_net_seconds() -> float:
     """ISTA-Net+ (Zhang and Ghanem, 2018) on a 256x256 picture. Its time needs no training."""
-
-    def convolution(inputs: int = ISTA_WIDTH, outputs: int = ISTA_WIDTH) -> nn.Module:
-        return nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
 
     def phase() -> nn.Module:
         analysis = convolution(inputs=1), convolution(), nn.ReLU(True), convolution()
@@ -107,6 +120,8 @@ def ista_net_seconds() -> float:
     return seconds(reconstruct)
 
 
-if __name__ == "__main__":
+if __name__ == "__main__" and sys.argv[1] == "sodas":
+    print(sodas_seconds())
+elif __name__ == "__main__":
     arrays = {name: torch.from_numpy(values) for name, values in np.load(sys.argv[1]).items()}
     print(json.dumps({"searches": latent_searches(arrays), "ista_net": ista_net_seconds()}))

@@ -174,9 +174,9 @@ def add_reading(command: Command) -> None:
         flags.DEFINE_string, "measurements", None, "FILE or FILE:NAME of y.", required=True
     )
     command.flag(
-        flags.DEFINE_float, "noise_std", None, "In the units of y. Default: judged row by row."
+        flags.DEFINE_float, "noise_std", None, "In the units of y. Default: judged from y."
     )
-    found = "Default: {}, or with no run what y shows."
+    found = "Default: {}, unless y shows another."
     command.flag(
         flags.DEFINE_string,
         "gain",
@@ -196,7 +196,12 @@ def add_reading(command: Command) -> None:
         "Readings in a row to average for each pattern.",
     )
     command.flag(flags.DEFINE_enum, "layout", "auto", LAYOUTS, "Where the file has its images.")
-    command.flag(flags.DEFINE_bool, "check", True, "Refuse a file that does not belong to the run.")
+    command.flag(
+        flags.DEFINE_bool,
+        "check",
+        True,
+        "Look at the whole file, for its units, noise, wild readings and mistakes.",
+    )
 
 
 def reading(command: Command) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from csgan_tf.sensing.operator import Operator
 
 def flattened(array: StoredArray, operator: Operator) -> StoredArray | None:
     """The array as [N, samples], if it is one of the operator's grids or a stack of them."""
-    shape, channels = array.shape, operator.image_shape[2]
+    shape, channels = array.shape, operator.grid_channels or operator.image_shape[2]
     for size in operator.grid_sizes:
         for grid in [(*size, channels), size] if channels == 1 else [(*size, channels)]:
             if shape == grid:

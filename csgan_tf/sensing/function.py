@@ -35,6 +35,7 @@ class FunctionOperator(Operator):
         self._count = math.prod(sample.shape[1:])
         if sample.shape.rank in (3, 4):
             self.grid_sizes = ((sample.shape[1], sample.shape[2]),)
+            self.grid_channels = math.prod(sample.shape[3:])
         super().__init__("function", image_shape, self._count * (1 + self.is_complex))
         try:
             # A tape records nothing under tf.init_scope, where solvers do their set-up.

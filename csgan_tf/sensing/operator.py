@@ -50,6 +50,7 @@ class Operator(abc.ABC):
         accuracy: the share of y that is not worth fitting, since A itself is no more exact.
         compiles: whether XLA has all the operations that the maps use.
         grid_sizes: the heights and widths of the pictures as which users may hold one y.
+        grid_channels: their channels, if those are not the image's.
     """
 
     # Subclasses by name, so that a saved operator can be rebuilt without running stored code.
@@ -60,6 +61,7 @@ class Operator(abc.ABC):
     accuracy: float = 1e-4
     compiles: bool = True
     grid_sizes: tuple[tuple[int, int], ...] = ()
+    grid_channels: int | None = None
     departure: Departure | None = None
 
     def __init_subclass__(cls) -> None:

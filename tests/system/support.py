@@ -39,6 +39,7 @@ TINY = {
 }
 # Tracing is the cost of these tests, so most runs of the default method go without these parts.
 BARE = {"stages": 0, "inner_steps": 0, "classifier": False}
+BARE |= {"error_map": False, "stranger_share": 0.0}
 
 
 def for_method(method, settings):

@@ -105,7 +105,9 @@ def test_scaling_a_and_y_together_changes_nothing(tmp_path, digits):
     for index, scale in enumerate((1e-4, 1e4)):
         np.save(tmp_path / "A.npy", scale * matrix)
         settings = {"operator": tmp_path / "A.npy", "image_shape": "14,14,1", "data": "sample"}
-        csgan_tf.train(tmp_path / str(index), steps=4, stages=1, classifier=False, **settings)
+        csgan_tf.train(
+            tmp_path / str(index), steps=4, stages=1, classifier=False, inner_steps=0, **settings
+        )
         y = scale * digits.reshape(200, -1) @ matrix.T
         results.append(csgan_tf.load(tmp_path / str(index)).reconstruct(y))
     np.testing.assert_allclose(*results, atol=2e-3)

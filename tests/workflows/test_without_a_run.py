@@ -262,3 +262,12 @@ def test_a_photographs_uneven_corners_are_no_offset_though_a_real_one_is_found()
     y = operator.forward(PORTRAIT[:, :128].mean(axis=3, keepdims=True)).numpy()
     assert find_units(operator, y).offset == 0
     assert find_units(operator, y + 200).offset == pytest.approx(200, rel=0.05)
+
+
+def test_a_function_that_mixes_the_channels_takes_its_own_pictures_as_y():
+    def grey_sensor(images):
+        return images[..., 0] + images[..., 1] + images[..., 2]
+
+    scenes = np.full((2, 6, 5, 3), 0.5, np.float32)
+    images = csgan_tf.reconstruct(grey_sensor(scenes), grey_sensor, (6, 5, 3), baseline="inverse")
+    np.testing.assert_allclose(images, scenes, atol=1e-2)

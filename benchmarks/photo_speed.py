@@ -1,0 +1,52 @@
+"""The shipped prior's time for a 256x256 picture, through each interface. Needs an idle machine.
+
+    python benchmarks/photo_speed.py --shared=DIR --peer_python=peers/bin/python
+
+The picture is the middle of a Kodak photograph, under the camera's 10% matrix. The peer is an
+untrained network of SODAS-Net's shape, in PyTorch.
+"""
+
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import scenes
+import tensorflow as tf
+from absl import app, flags
+from timing import ROOT, print_header, print_row, run_command, seconds
+
+import csgan_tf
+
+SHARED = flags.DEFINE_string("shared", None, "Holds data/camera and data/photos.", required=True)
+PEER_PYTHON = flags.DEFINE_string("peer_python", None, "Has torch and deepinv.", required=True)
+
+
+def time_preset(preset: str, folder: Path) -> list[float]:
+    data = Path(SHARED.value, "data")
+    camera = {"operator": data / "camera/phi_0_10_1089.mat", "pixel_order": "F", "preset": preset}
+    run = csgan_tf.pretrained(blocks=True, **camera)
+    y = run.measure(scenes.photographs(data / "photos/kodak.zip", (256, 256, 1), 1), 0.0)
+    np.save(folder / "y.npy", y)
+    saved = tf.saved_model.load(str(run.export(folder / "export")))
+    files = {"measurements": folder / "y.npy", "output": folder / "picture.npy"}
+    return [
+        seconds(lambda: run.reconstruct(y), budget=4),
+        seconds(lambda: saved.signatures["picture"](tf.constant(y))["images"].numpy(), budget=4),
+        run_command("reconstruct", "--blocks", **camera, **files)["seconds"],
+    ]
+
+
+def main(_: list[str]) -> None:
+    program = [PEER_PYTHON.value, ROOT / "benchmarks" / "peers.py", "sodas"]
+    peer = float(subprocess.check_output(program).splitlines()[-1])
+    print_header("Preset", "Python", "SavedModel", "Command, from its start", "The peer / Python")
+    for preset in "default", "fast":
+        with tempfile.TemporaryDirectory() as folder:
+            times = time_preset(preset, Path(folder))
+        print_row(f"`{preset}`", *(f"{each:.3g} s" for each in times), f"{peer / times[0]:.1f}")
+    print(f"\nThe peer takes {peer:.3g} s.")
+
+
+if __name__ == "__main__":
+    app.run(main)
