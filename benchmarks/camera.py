@@ -52,12 +52,7 @@ def main(_: list[str]) -> None:
         f"`{name}`{', told the noise' * told}": matrix
         | ({} if name == "shipped" else {"baseline": name})
         | ({"noise_std": NOISE_STD} if told else {})
-        for name, told in (
-            ("stationary", False),
-            ("tv", True),
-            ("shipped", True),
-            ("shipped", False),
-        )
+        for name, told in (("tv", False), ("shipped", True), ("shipped", False))
     }
     print_header("Recovery", *SCENES, "Mean")
     for title, how in ways.items():

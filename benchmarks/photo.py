@@ -9,6 +9,7 @@ The prior is never told the noise. Its rivals are, and TV is tuned on other pict
 """
 
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -50,9 +51,9 @@ def measured(run: Run, pictures: list[np.ndarray], noise_std: float) -> list[np.
     return [run.measure(each[None], noise_std, seed) for seed, each in enumerate(pictures)]
 
 
-def score(graph: Graph, ys: list[np.ndarray], pictures: list[np.ndarray], told: Any = None) -> str:
+def score(graph: Callable, ys: list[np.ndarray], pictures: list[np.ndarray], *told: float) -> str:
     pairs = zip(ys, pictures, strict=True)
-    return f"{np.mean([psnr(graph(y, told)['images'], each[None]) for y, each in pairs]):.2f}"
+    return f"{np.mean([psnr(graph(y, *told)['images'], each[None]) for y, each in pairs]):.2f}"
 
 
 def rivals(run: Run, noise_std: float) -> list[Graph]:
@@ -71,7 +72,7 @@ def table() -> None:
             generator = np.random.default_rng(0)
             ys = [generator.poisson(photons * np.maximum(y, 0)) / photons for y in ys]
             noise_std = float(np.mean(ys) / photons) ** 0.5
-        ours = [score(run.graph(), ys, pictures) for run in runs]
+        ours = [score(run.recover, ys, pictures) for run in runs]
         others = [score(each, ys, pictures, noise_std) for each in rivals(runs[0], noise_std)]
         print_row(title, *ours, *others)
 

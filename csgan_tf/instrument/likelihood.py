@@ -118,8 +118,3 @@ def _span(columns: np.ndarray) -> np.ndarray:
 def as_deviations(t_squared: np.ndarray | float, freedom: float) -> np.ndarray:
     """Student's t as about so many standard deviations of a normal distribution."""
     return np.sqrt((freedom - 0.5) * np.log1p(t_squared / freedom))
-
-
-def is_telling(gain: float, entries: float) -> bool:
-    """Whether one model's lead in log likelihood over so many entries is significant."""
-    return gain * min(1.0, MOST_FREEDOM / max(entries, 1)) > SIGNIFICANT**2 / 2

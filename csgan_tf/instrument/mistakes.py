@@ -11,7 +11,7 @@ from csgan_tf.archives import Arrays
 from csgan_tf.chunks import rows_per_chunk
 from csgan_tf.data.arrays.measurements import Rows
 from csgan_tf.errors import InputError
-from csgan_tf.instrument.likelihood import ROUNDING, SIGNIFICANT, Likelihood, is_telling
+from csgan_tf.instrument.likelihood import MOST_FREEDOM, ROUNDING, SIGNIFICANT, Likelihood
 from csgan_tf.instrument.pairs import has_pairs
 from csgan_tf.instrument.units import prefers_columns
 from csgan_tf.instrument.verdict import Verdict
@@ -50,9 +50,8 @@ def check_order(file: Rows, likelihood: Likelihood) -> None:
     for cause, other, rows in _undone_mistakes(likelihood, y):
         undone = _log_densities(other, rows)
         lead, chance = _lead(undone, own, likelihood.spare)
-        if lead > SIGNIFICANT * chance and is_telling(
-            lead, own[0].size + len(y) * likelihood.spare
-        ):
+        share = min(1.0, MOST_FREEDOM / (own[0].size + len(y) * likelihood.spare))
+        if lead > SIGNIFICANT * chance and share * lead > SIGNIFICANT**2 / 2:
             # A wild reading spoils the right order too, and may fall where a wrong one hides it.
             mended = _log_densities(likelihood, mended_rows(likelihood, y))
             if _lead(undone, mended, likelihood.spare)[0] > -lead / 2:

@@ -4,14 +4,14 @@ import numpy as np
 import tensorflow as tf
 
 from csgan_tf.chunks import rows_per_chunk
-from csgan_tf.instrument.likelihood import Likelihood, is_telling
+from csgan_tf.instrument.likelihood import SIGNIFICANT, Likelihood
 from csgan_tf.recovery.observation import Observation
-from csgan_tf.recovery.photo.flat_scenes import CLEAR_WIN, withholding
+from csgan_tf.recovery.photo.flat_scenes import withholding
 from csgan_tf.sensing.brightness import row_levels
 from csgan_tf.sensing.operator import Operator
 
 JUDGED_ROWS = 256
-_BANDS, _TRIED_ROWS = 32, 4
+_BANDS, _TRIED_ROWS = 32, 8
 # Both as variances, and as shares of the mean square of all that is judged.
 _CONTRASTS, _NOISES = np.logspace(-5, 2, 22), np.logspace(-6, 0.5, 40)
 
@@ -34,7 +34,7 @@ def evident_noise(likelihood: Likelihood, y: np.ndarray, floor_level: float) -> 
     variances = _CONTRASTS[:, None, None] * spectrum + noises[:, None]
     logs = -((1 / variances) @ sums.T / size + (np.log(variances) @ counts)[..., None]) / 2
     totals = np.logaddexp.reduce(logs, axis=0) @ weights
-    if not is_telling(totals.max() - totals[0], weights.sum() * counts.sum()):
+    if totals.max() - totals[0] < SIGNIFICANT**2 / 2:
         return None
     noise_std = float(np.sqrt(size * noises[totals.argmax()]))
     return None if _is_sparse(operator, y[:_TRIED_ROWS], noise_std, floor_level) else noise_std
@@ -65,4 +65,4 @@ def _is_sparse(operator: Operator, y: np.ndarray, noise_std: float, floor_level:
         return withholding(Observation.of(operator, rows, told, floor_level), len(told))[1]
 
     exact, noisy = misses().numpy().reshape(2, -1).sum(axis=1)
-    return bool(exact < CLEAR_WIN * noisy)
+    return bool(exact < noisy / 2)

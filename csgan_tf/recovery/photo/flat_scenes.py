@@ -10,7 +10,7 @@ from csgan_tf.recovery.reconstructor import Reconstructor, Result, as_noise_std
 
 _WITHHELD_EVERY = 16
 # TV must predict the withheld entries within this share of the network's expected squared error.
-CLEAR_WIN = 0.25
+_CLEAR_WIN = 0.25
 # Most photographs have their gradient spread wider than this, and so skip the trial.
 _MOST_EDGES = 0.25
 
@@ -34,7 +34,7 @@ class OrFlat(Reconstructor):
         def better_of_both() -> tuple[tf.Tensor, ...]:
             # Not at the judged noise: to the network, points on black look much like noise.
             flat, missed = withholding(observation, tf.shape(images)[0])
-            wins = is_flat & (missed < CLEAR_WIN * expected)
+            wins = is_flat & (missed < _CLEAR_WIN * expected)
             # What TV missed of the withheld entries stands for its error.
             surer = tf.where(wins, tf.sqrt(missed / expected), 1.0)[:, None, None, None]
             by_row = tf.repeat(wins, tf.shape(observation.y)[0] // tf.shape(wins)[0])
