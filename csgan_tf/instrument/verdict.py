@@ -107,5 +107,7 @@ def _residual_is_expected(
     # Rows that are not orthonormal may gather the whole error in a few entries.
     gathering = 1.0 if operator.orthonormal else math.prod(operator.block.image_shape) / rank
     noise = operator.noise_variance(tf.square(result.noise_std[:, None] / operator.noise_unit))
-    ratio = tf.reduce_mean(residual**2 / (gathering * error[:, None] + noise + 1e-6), axis=1)
+    ratios = residual**2 / (gathering * error[:, None] + noise + 1e-6)
+    # So may one entry of any operator, such as the mean, which alone must not decide.
+    ratio = tf.reduce_mean(tf.minimum(ratios, TOLERANCE * _RARE**2), axis=1)
     return ratio <= TOLERANCE * (1 + _RARE * tf.sqrt(2 / (9 * rank))) ** 3

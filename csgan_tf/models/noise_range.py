@@ -25,6 +25,12 @@ def noisy_weight(steps: int) -> float:
     return min(1.0, max(_LEAST_WEIGHT, _JUDGING_STEPS / steps))
 
 
+def loudest_noise(model: Trainer, y: tf.Tensor) -> tf.Tensor:
+    """For each row, [B]. A dim image meets the same noise as the bright ones around it."""
+    typical = model.typical_rms * 10 ** (-LOWEST_SNR_DB / 20)
+    return tf.maximum(noise_std_at_snr(y, LOWEST_SNR_DB), typical)
+
+
 def add_noise_over_range(
     model: Trainer, y: tf.Tensor, pictures: tf.Tensor, draws: Draws
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
@@ -36,9 +42,7 @@ def add_noise_over_range(
     turn = tf.range(pictures) + tf.cast(model.optimizer.iterations % _NOISY_PERIOD, tf.int32)
     noisy = tf.repeat(turn % _NOISY_PERIOD == 0, blocks)
 
-    # A dim image meets the same noise as the bright ones around it.
-    typical = model.typical_rms * 10 ** (-LOWEST_SNR_DB / 20)
-    loudest = tf.maximum(noise_std_at_snr(y, LOWEST_SNR_DB), typical)
+    loudest = loudest_noise(model, y)
     ratio = tf.clip_by_value(model.noise_std / (loudest + 1e-30), 1 / _RANGE, 1.0)
     level = loudest * ratio ** tf.repeat(draws.uniform(pictures) ** 1.5, blocks)
     level = tf.maximum(tf.where(noisy, level, 0.0), model.noise_std)

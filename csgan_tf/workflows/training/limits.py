@@ -3,12 +3,11 @@
 import numpy as np
 
 from csgan_tf.instrument.verdict import expected_error, highlight
-from csgan_tf.models.noise_range import LOWEST_SNR_DB
+from csgan_tf.models.noise_range import loudest_noise
 from csgan_tf.models.trainer import Trainer
 from csgan_tf.recovery.reconstructor import Reconstructor, Result
 from csgan_tf.runs.rivals import recovered
 from csgan_tf.runs.trained import verdict_of
-from csgan_tf.sensing.noise import noise_std_at_snr
 from csgan_tf.serving.graph import Graph
 
 _MARGIN = 1.1
@@ -23,7 +22,7 @@ def find_limits(
     pictures of a `rival` that takes the model's place too.
     """
     generator, operator = np.random.default_rng(model.config.seed), model.operator
-    level = noise_std_at_snr(y, LOWEST_SNR_DB).numpy()[:, None]
+    level = loudest_noise(model, y).numpy()[:, None]
     noisy = y + level * generator.standard_normal(y.shape, np.float32)
     own, verdict = graph(noisy), verdict_of(model, operator)
     if "generated" not in own:  # A prior for all photographs finds no scene unfamiliar.
