@@ -9,6 +9,7 @@ untrained network of SODAS-Net's shape, in PyTorch.
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import scenes
@@ -24,7 +25,8 @@ PEER_PYTHON = flags.DEFINE_string("peer_python", None, "Has torch and deepinv.",
 
 def time_preset(preset: str, folder: Path) -> list[float]:
     data = Path(SHARED.value, "data")
-    camera = {"operator": data / "camera/phi_0_10_1089.mat", "pixel_order": "F", "preset": preset}
+    matrix = data / "camera/phi_0_10_1089.mat"
+    camera: dict[str, Any] = {"operator": matrix, "pixel_order": "F", "preset": preset}
     run = csgan_tf.pretrained(blocks=True, **camera)
     y = run.measure(scenes.photographs(data / "photos/kodak.zip", (256, 256, 1), 1), 0.0)
     np.save(folder / "y.npy", y)

@@ -50,7 +50,7 @@ def compare(cell: str, problem: Path) -> dict[str, Any]:
     splits = {
         name: open_split(data_spec(run.config), name) for name in ("train", "validation", "test")
     }
-    arrays = {
+    arrays: dict[str, Any] = {
         name: each.read(np.arange(len(each) if name == "train" else SCORED))
         for name, each in splits.items()
     }

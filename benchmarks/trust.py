@@ -185,7 +185,7 @@ def cases() -> None:
     for name, run in wanted("digits", "digits_binary01", "faces", *UNTRAINED):
         solver = BASELINES["tv"](run.operator)
         for title, images, y in wrong_cases(name, run):
-            images = np.float32(images)
+            images = images.astype(np.float32)
             tv = errors(solver.reconstruct(run.measure(images), run.noise_std), images)
             try:
                 result = run.recover(y)

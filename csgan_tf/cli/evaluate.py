@@ -42,7 +42,7 @@ def _evaluate(values: flags.FlagValues) -> None:
         ):
             check_output(Path(output, name), [], values.overwrite)
     counts = _counts(values.num_measurements or [])
-    values.num_measurements = max(counts, default=None)
+    values["num_measurements"].value = max(counts, default=None)
     run, scene = shared_flags.open_run(COMMAND), COMMAND.given(shared_flags.SCENE)
     if len(counts) > 1:
         from csgan_tf.workflows.evaluation import sweep

@@ -46,7 +46,7 @@ class Likelihood:
             return
         self._turn = self._turn_back = lambda entries: entries * operator.noise_profile**-0.5
         textures = Stationary(shape).filtered(probes(self._num_probes, *shape), tf.sqrt)
-        energies = np.float64(self._turn(operator.project(textures))) ** 2
+        energies = in_double(self._turn(operator.project(textures))) ** 2
         self.spectrum = energies.mean(axis=0) + ROUNDING**4 * energies.max()
 
     @staticmethod
@@ -76,7 +76,7 @@ class Likelihood:
         operator = self.operator
         sizes = (abs(y).max(axis=1, keepdims=True) + 1e-100) / operator.noise_unit
         white = operator.whiten(tf.constant(y / sizes, tf.float32))
-        coefficients = sizes * operator.noise_unit * np.float64(self._turn(white))
+        coefficients = sizes * operator.noise_unit * in_double(self._turn(white))
         return coefficients, y - self._as_y(coefficients) if self.spare else 0 * y
 
     def surprise(self, y: np.ndarray) -> np.ndarray:
@@ -87,7 +87,7 @@ class Likelihood:
     @functools.cached_property
     def usual_surprise(self) -> np.ndarray:
         """The rms of each entry of `surprise`, but for a common factor."""
-        white = np.float64(probes(self._num_probes, self.operator.num_measurements))
+        white = in_double(probes(self._num_probes, self.operator.num_measurements))
         coefficients, outside = self.split(self.uneven(white))
         rows = self._as_y(coefficients * self._variances**-0.5) + outside * self._some_noise**-0.5
         usual = np.sqrt(np.mean(self.uneven(rows) ** 2, axis=0))
@@ -106,13 +106,17 @@ class Likelihood:
         operator, sizes = self.operator, abs(coefficients).max(axis=1, keepdims=True) + 1e-100
         white = self._turn_back(tf.constant(coefficients / sizes, tf.float32))
         y = operator.forward(operator.backproject(white * operator.noise_profile))
-        return sizes / operator.noise_unit * np.float64(y)
+        return sizes / operator.noise_unit * in_double(y)
 
 
 def _span(columns: np.ndarray) -> np.ndarray:
     """An orthonormal basis of all but the directions that are as good as absent."""
     basis, sizes, _ = np.linalg.svd(columns, full_matrices=False)
     return basis[:, sizes > 1e-3 * max(1.0, sizes[0])]
+
+
+def in_double(values: np.ndarray | tf.Tensor) -> np.ndarray:
+    return np.asarray(values, np.float64)
 
 
 def as_deviations(t_squared: np.ndarray | float, freedom: float) -> np.ndarray:

@@ -11,7 +11,13 @@ from csgan_tf.archives import Arrays
 from csgan_tf.chunks import rows_per_chunk
 from csgan_tf.data.arrays.measurements import Rows
 from csgan_tf.errors import InputError
-from csgan_tf.instrument.likelihood import MOST_FREEDOM, ROUNDING, SIGNIFICANT, Likelihood
+from csgan_tf.instrument.likelihood import (
+    MOST_FREEDOM,
+    ROUNDING,
+    SIGNIFICANT,
+    Likelihood,
+    in_double,
+)
 from csgan_tf.instrument.pairs import has_pairs
 from csgan_tf.instrument.units import prefers_columns
 from csgan_tf.instrument.verdict import Verdict
@@ -33,7 +39,7 @@ Densities = tuple[np.ndarray, np.ndarray]
 
 def check_order(file: Rows, likelihood: Likelihood) -> None:
     """Refuses a file that is far likelier as pictures once a known mistake is undone."""
-    y = np.float64(
+    y = in_double(
         file.spread(min(2 * _PROBE_ROWS, rows_per_chunk(likelihood.operator.image_shape)))
     )
     spreads, glow = y.std(axis=1), likelihood.glow

@@ -4,7 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 from csgan_tf.chunks import rows_per_chunk
-from csgan_tf.instrument.likelihood import SIGNIFICANT, Likelihood
+from csgan_tf.instrument.likelihood import SIGNIFICANT, Likelihood, in_double
 from csgan_tf.recovery.observation import Observation
 from csgan_tf.recovery.photo.flat_scenes import withholding
 from csgan_tf.sensing.brightness import row_levels
@@ -26,7 +26,7 @@ def evident_noise(likelihood: Likelihood, y: np.ndarray, floor_level: float) -> 
     chosen = np.argsort(-energies)[: min(JUDGED_ROWS, rows_per_chunk(operator.image_shape))]
     if not energies.any():
         return None
-    y, weights = np.float64(y[chosen]), energies[chosen] / energies.max()
+    y, weights = in_double(y[chosen]), energies[chosen] / energies.max()
     spectrum, counts, sums = _in_bands(likelihood, y)
     if not (size := weights @ sums.sum(axis=1) / weights.sum() / counts.sum()) > 0:
         return None

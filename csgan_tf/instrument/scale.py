@@ -13,6 +13,7 @@ from csgan_tf.chunks import rows_per_chunk
 from csgan_tf.data.arrays.measurements import Rows
 from csgan_tf.errors import InputError
 from csgan_tf.instrument.instrument import Instrument
+from csgan_tf.instrument.likelihood import in_double
 from csgan_tf.instrument.mistakes import OVERRIDE
 from csgan_tf.instrument.units import Units, find_units, remaining_offset
 from csgan_tf.instrument.verdict import DIMMEST, TOLERANCE, Verdict
@@ -173,7 +174,7 @@ class Scale:
 
     def has_negative_level(self) -> bool:
         glow = self._operator.forward(tf.ones([1, *self._operator.image_shape])).numpy()[0]
-        return bool(np.sum(np.float64(self._brightest()) @ glow) < 0)
+        return bool(np.sum(in_double(self._brightest()) @ glow) < 0)
 
     def comes_out_black(self) -> bool:
         """Points and thin lines are bright, though a smooth estimate of them is dim."""
@@ -195,7 +196,7 @@ class Scale:
         explaining, entries = self._explained(y[0] / scale)
         if explaining is operator:
             return find_units(operator, y, seeks_offset)
-        return find_units(explaining, scale * np.float64(entries), False)
+        return find_units(explaining, scale * in_double(entries), False)
 
     def with_offset_refined(self, doubt: float) -> Scale:
         """The prior knows better than a spectrum does which part of y is picture."""
@@ -253,7 +254,7 @@ def _share_a_pattern(operator: Operator, rows: np.ndarray) -> bool:
     """Images do under any matrix, and noise does not. An even glow or dark level is no pattern."""
     glow = operator.forward(tf.ones([1, *operator.image_shape])).numpy()[0]
     even, _ = np.linalg.qr(np.stack([glow, np.ones_like(glow)], axis=1).astype(np.float64))
-    rows = np.float64(rows)
+    rows = in_double(rows)
     rest = rows - rows @ even @ even.T
     cosines = (rest @ rest.T)[np.triu_indices(len(rows), 1)] / np.square(rows).sum(axis=1).mean()
     chance = 5 / np.sqrt(max(1, cosines.size) * rows.shape[1])

@@ -7,7 +7,13 @@ import tensorflow as tf
 
 from csgan_tf.chunks import rows_per_chunk
 from csgan_tf.data.arrays.measurements import Rows
-from csgan_tf.instrument.likelihood import ROUNDING, SIGNIFICANT, Likelihood, as_deviations
+from csgan_tf.instrument.likelihood import (
+    ROUNDING,
+    SIGNIFICANT,
+    Likelihood,
+    as_deviations,
+    in_double,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +30,7 @@ def without_wild_readings(file: Rows, likelihood: Likelihood) -> Rows:
     """With each wild reading replaced by what the others predict. The same file if it has none."""
     size, found = rows_per_chunk(likelihood.operator.image_shape), []
     for number, y in enumerate(file.chunks(size)):
-        mended = mended_rows(likelihood, np.float64(y))
+        mended = mended_rows(likelihood, in_double(y))
         rows, entries = np.nonzero(mended != y)
         found.append((number * size + rows, entries, mended[rows, entries]))
     rows, entries, values = map(np.concatenate, zip(*found, strict=True))
@@ -102,9 +108,9 @@ def _is_no_scene(
     operator, spikes = likelihood.operator, _spikes(entries, y.shape[1])
     mended = y - errors[:, None] * spikes
     white = operator.whiten(tf.constant(operator.noise_unit * spikes, tf.float32))
-    scenes = np.float64(operator.backproject(white))
+    scenes = in_double(operator.backproject(white))
     # Dithered patterns have speckle for such a scene, yet they were made to catch real ones.
-    patterns = np.float64(operator.rows(entries))
+    patterns = in_double(operator.rows(entries))
     shapes = scenes, patterns - patterns.mean(axis=(1, 2), keepdims=True)
     views = (*shapes, *(np.fft.fft2(each, axes=(1, 2)) for each in shapes))
     is_speckle = np.min([spread(each) for each in views], axis=0) > _SPREAD_OUT
@@ -130,4 +136,4 @@ def spread(images: np.ndarray) -> np.ndarray:
 
 
 def _spikes(entries: np.ndarray, width: int) -> np.ndarray:
-    return np.float64(entries[:, None] == np.arange(width))
+    return in_double(entries[:, None] == np.arange(width))

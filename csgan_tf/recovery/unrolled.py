@@ -115,8 +115,10 @@ class UnrolledNetwork(keras.layers.Layer):
         gain = spectrum**0.75 / (spectrum + level) / tf.reduce_mean(tf.sqrt(spectrum)) ** 0.5
         features = [coefficients * gain]
         if self.config.early_stop_share:
-            is_cut = isinstance(operator, FirstRows)
-            features.append(1 - operator.shown if is_cut else tf.zeros_like(coefficients))
+            shown = (
+                operator.shown if isinstance(operator, FirstRows) else tf.ones_like(coefficients)
+            )
+            features.append(1 - shown)
         z = self.encoder(tf.concat(features, axis=1))
         generate = self.frozen_generator()
         weights = 1 / (1 + tf.stop_gradient(operator.noise_variance(level)) / GENERATOR_ERROR)

@@ -42,7 +42,7 @@ class OrFlat(Reconstructor):
             chosen = tf.where(wins[:, None, None, None], flat, images)
             return chosen, surer * result.std, tf.where(by_row, given, result.noise_std)
 
-        own = images, result.std, result.noise_std
+        own: tuple[tf.Tensor, ...] = images, result.std, result.noise_std
         chosen = tf.cond(tf.reduce_any(is_flat), better_of_both, lambda: own)
         images, std, noise_std = map(
             tf.ensure_shape, chosen, [each.shape for each in own], strict=True

@@ -69,7 +69,7 @@ def parents_operator(parent: RunDirectory, operator: Operator) -> Operator | Non
 
 def parents_patterns(parent: RunDirectory, given: dict[str, Any]) -> Operator | None:
     """Learned patterns may be in use, so they are kept unless what is asked needs others."""
-    config = parent.description().config
+    config: Any = parent.description().config
     if not config.learns_patterns or "operator" in given:
         return None
     count = given.get("num_measurements", config.num_measurements)
