@@ -26,12 +26,14 @@ class Limits:
 
     Attributes:
         misfit_threshold: the largest misfit.
+        unexplained_threshold: the same, with every row counted as at least typically bright.
         error_threshold: the largest mean of std² over an image.
         peak_threshold: the least that the highlights of an image reach, within two std.
         validation_error: their mean squared error at the noise floor.
     """
 
     misfit_threshold: float = math.inf
+    unexplained_threshold: float = math.inf
     error_threshold: float = math.inf
     peak_threshold: float = 0.0
     validation_error: float = 0.0
@@ -59,6 +61,11 @@ class Verdict:
         level = tf.maximum(row_rms(y, unit), self.typical / 3 + 1e-30)
         return row_rms(operator.forward(images) - y, unit) / level
 
+    def unexplained(self, operator: Operator, y: tf.Tensor, misfit: tf.Tensor) -> tf.Tensor:
+        """Dim rows have the largest misfits, which would hide a bright row that fits badly."""
+        level = tf.maximum(row_rms(y, operator.noise_unit), self.typical / 3 + 1e-30)
+        return misfit * level / tf.maximum(level, self.typical)
+
     def valid(
         self, operator: Operator, y: tf.Tensor, result: Result, misfit: tf.Tensor, told: tf.Tensor
     ) -> tf.Tensor:
@@ -68,6 +75,7 @@ class Verdict:
             return valid
         images, std = operator.split(result.images), operator.split(result.std)
         error, is_blank = expected_error(std), highlight(images - 4 * std) < DIMMEST
+        valid &= self.unexplained(operator, y, misfit) <= self.limits.unexplained_threshold
         valid &= error <= self.limits.error_threshold
         valid &= is_blank | (highlight(images + 2 * std) >= self.limits.peak_threshold)
         if math.isinf(self.limits.error_threshold):  # Else loud noise shows in the error.

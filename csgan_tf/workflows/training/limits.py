@@ -34,6 +34,8 @@ def find_limits(
     limits = {"misfit_threshold": _MARGIN * max(map(_upper, misfits))}
     if "std" in own and rival is None:
         peaks = [highlight(each["images"] + 2 * each["std"]).numpy() for each in (own, graph(y))]
+        unexplained = verdict.unexplained(operator, noisy, misfits[0]).numpy()
+        limits["unexplained_threshold"] = _MARGIN * _upper(unexplained)
         limits["error_threshold"] = _MARGIN * _upper(expected_error(own["std"]).numpy())
         limits["peak_threshold"] = max(0.0, -max(_upper(-each) for each in peaks) / _MARGIN)
     return limits
