@@ -12,6 +12,8 @@ from csgan_tf.sensing.operator import Operator
 
 JUDGED_ROWS = 256
 _BANDS, _TRIED_ROWS = 32, 8
+# Noise under this share of the detail ruins no picture, so it is not worth a trial.
+_SLIGHT_SHARE = 0.1
 # Both as variances, and as shares of the mean square of all that is judged.
 _CONTRASTS, _NOISES = np.logspace(-5, 2, 22), np.logspace(-6, 0.5, 40)
 
@@ -36,7 +38,10 @@ def evident_noise(likelihood: Likelihood, y: np.ndarray, floor_level: float) -> 
     totals = np.logaddexp.reduce(logs, axis=0) @ weights
     if totals.max() - totals[0] < SIGNIFICANT**2 / 2:
         return None
-    noise_std = float(np.sqrt(size * noises[totals.argmax()]))
+    share = noises[totals.argmax()]
+    noise_std = float(np.sqrt(size * share))
+    if share < _SLIGHT_SHARE:
+        return noise_std
     return None if _is_sparse(operator, y[:_TRIED_ROWS], noise_std, floor_level) else noise_std
 
 
@@ -58,11 +63,14 @@ def _in_bands(likelihood: Likelihood, y: np.ndarray) -> tuple[np.ndarray, np.nda
 
 def _is_sparse(operator: Operator, y: np.ndarray, noise_std: float, floor_level: float) -> bool:
     """Points and bars have the spectrum of noise. Unlike noise, they predict withheld entries."""
-    rows, told = tf.constant(np.tile(y, (2, 1)), tf.float32), np.repeat([-1.0, noise_std], len(y))
 
-    @tf.function(autograph=False)
-    def misses() -> tf.Tensor:
-        return withholding(Observation.of(operator, rows, told, floor_level), len(told))[1]
+    def misses(rows: tf.Tensor, told: tf.Tensor) -> tf.Tensor:
+        return withholding(Observation.of(operator, rows, told, floor_level), tf.shape(rows)[0])[1]
 
-    exact, noisy = misses().numpy().reshape(2, -1).sum(axis=1)
+    specs = tf.TensorSpec([None, y.shape[1]]), tf.TensorSpec([None])
+    traced = operator.cached(
+        (_is_sparse, floor_level), lambda: tf.function(misses, specs, autograph=False)
+    )
+    rows, told = np.tile(y, (2, 1)), np.repeat([-1.0, noise_std], len(y))
+    exact, noisy = traced(np.float32(rows), np.float32(told)).numpy().reshape(2, -1).sum(axis=1)
     return bool(exact < noisy / 2)

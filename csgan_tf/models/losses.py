@@ -59,10 +59,10 @@ def surprise(squares: tf.Tensor, log_variance: tf.Tensor) -> tf.Tensor:
 
 def std_loss(result_images: tf.Tensor, std: tf.Tensor, images: tf.Tensor) -> tf.Tensor:
     """`surprise` at each pixel's error, and at each image's mean, which few pixels may hold."""
-    squares, variance = tf.square(tf.clip_by_value(result_images, 0.0, 1.0) - images), std**2
-    means = [tf.reduce_mean(each, axis=[1, 2, 3]) for each in (squares, variance)]
+    squares = tf.square(tf.clip_by_value(result_images, 0.0, 1.0) - images)
+    means = [tf.reduce_mean(each, axis=[1, 2, 3]) for each in (squares, tf.square(std))]
     by_image = surprise(means[0], tf.math.log(means[1]))
-    return by_image + 0.3 * surprise(squares, tf.math.log(variance))
+    return by_image + 0.3 * surprise(squares, 2 * tf.math.log(std))
 
 
 def distance_from_unit_gaussian(z: tf.Tensor) -> tf.Tensor:
