@@ -15,7 +15,7 @@ from csgan_tf import InputError
 from csgan_tf.archives import read_arrays
 from csgan_tf.workflows.training.data import TrainingData
 from tests.system import replicas
-from tests.system.support import ROOT, STEPS, Child, assert_same_weights, checkpoint, for_method
+from tests.system.support import ROOT, STEPS, Child, checkpoint, for_method
 
 both = pytest.mark.parametrize("method", replicas.METHODS)
 
@@ -90,7 +90,13 @@ def test_the_run_loads_on_one_device(outcome, method, trained):
 @both
 def test_workers_learn_what_mirrored_devices_do(mirrored, workers, method):
     """The workers' GAN was also stopped and resumed on the way."""
-    assert_same_weights(workers.folder / method, mirrored.folder / method)
+    ours, theirs = (read_arrays(checkpoint(each.folder / method)) for each in (workers, mirrored))
+    assert ours.keys() == theirs.keys()
+    for key in ours:
+        # The two strategies round the error map's gradient differently, in its last bit.
+        np.testing.assert_allclose(
+            ours[key], theirs[key], 0, 1e-6 * ("error_map" in key), err_msg=key
+        )
 
 
 def test_only_the_chief_writes(workers):
