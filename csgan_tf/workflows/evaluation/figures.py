@@ -20,7 +20,7 @@ def comparison(path: Path, rows: Mapping[str, Sequence[np.ndarray]]) -> None:
     inches = 0.75 if next(iter(rows.values()))[0].shape[0] <= 64 and columns > 1 else 2.5
     tight = ConstrainedLayoutEngine(w_pad=0.01, h_pad=0.01, wspace=0, hspace=0)
     if columns == 1:
-        figure = Figure(figsize=(inches * len(rows), inches + 0.3), layout=tight)
+        figure = Figure(figsize=(inches * len(rows), inches + 0.45), layout=tight)
         cells = figure.subplots(1, len(rows), squeeze=False)[0]
         for cell, (label, images) in zip(cells, rows.items(), strict=True):
             _show(cell, images[0])
