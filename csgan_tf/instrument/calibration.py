@@ -40,10 +40,10 @@ class Calibration:
         self.file = self._scale.file
 
     def noise_in(self, y: np.ndarray, floor_level: float) -> float | None:
-        """The noise that these rows together show, in their units, if it is above the floor."""
+        """The noise that rows, or the blocks of a picture, show together, if above the floor."""
         if self._likelihood is None:
             return None
-        noise = evident_noise(self._likelihood, y, floor_level)
+        noise = evident_noise(self._likelihood, y.reshape(-1, y.shape[-1]), floor_level, y.ndim > 2)
         if noise is not None and not self._has_told_noise:
             self._has_told_noise = True
             logger.info(

@@ -4,7 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 from csgan_tf.chunks import rows_per_chunk
-from csgan_tf.instrument.likelihood import SIGNIFICANT, Likelihood, in_double
+from csgan_tf.instrument.likelihood import MOST_FREEDOM, SIGNIFICANT, Likelihood, in_double
 from csgan_tf.recovery.observation import Observation
 from csgan_tf.recovery.photo.flat_scenes import withholding
 from csgan_tf.sensing.brightness import row_levels
@@ -12,13 +12,13 @@ from csgan_tf.sensing.operator import Operator
 
 JUDGED_ROWS = 256
 _BANDS, _TRIED_ROWS = 32, 8
-# Noise under this share of the detail ruins no picture, so it is not worth a trial.
-_SLIGHT_SHARE = 0.1
 # Both as variances, and as shares of the mean square of all that is judged.
 _CONTRASTS, _NOISES = np.logspace(-5, 2, 22), np.logspace(-6, 0.5, 40)
 
 
-def evident_noise(likelihood: Likelihood, y: np.ndarray, floor_level: float) -> float | None:
+def evident_noise(
+    likelihood: Likelihood, y: np.ndarray, floor_level: float, is_one_picture: bool = False
+) -> float | None:
     """The likeliest noise_std, if it explains y significantly better than the floor does.
 
     Bright rows count for most. Photon noise and an inexact A both grow with the light, and the
@@ -36,12 +36,11 @@ def evident_noise(likelihood: Likelihood, y: np.ndarray, floor_level: float) -> 
     variances = _CONTRASTS[:, None, None] * spectrum + noises[:, None]
     logs = -((1 / variances) @ sums.T / size + (np.log(variances) @ counts)[..., None]) / 2
     totals = np.logaddexp.reduce(logs, axis=0) @ weights
-    if totals.max() - totals[0] < SIGNIFICANT**2 / 2:
+    # Many images of one kind share their departure from the spectrum, and so prove little more.
+    worth = 1.0 if is_one_picture else min(1.0, MOST_FREEDOM / (weights.sum() * counts.sum()))
+    if worth * (totals.max() - totals[0]) < SIGNIFICANT**2 / 2:
         return None
-    share = noises[totals.argmax()]
-    noise_std = float(np.sqrt(size * share))
-    if share < _SLIGHT_SHARE:
-        return noise_std
+    noise_std = float(np.sqrt(size * noises[totals.argmax()]))
     return None if _is_sparse(operator, y[:_TRIED_ROWS], noise_std, floor_level) else noise_std
 
 

@@ -67,7 +67,13 @@ class UnrolledNetwork(keras.layers.Layer):
         """
         pictures, observation = observation.operator, observation.by_block()
         given, (kind, elsewhere) = observation.operator, DATA_STEPS[self._refinement]
-        if given is not self.operator and (count := count_as_first_rows(given, self.operator)):
+        # A stored covariance serves any operator without a search, first rows too.
+        masks = self._refinement == "variances" or self.config.early_stop_share
+        if (
+            masks
+            and given is not self.operator
+            and (count := count_as_first_rows(given, self.operator))
+        ):
             counts = tf.fill(tf.shape(observation.y)[:1], count)
         if counts is not None:
             observation = stopped_early(observation, self.operator, counts)

@@ -151,7 +151,7 @@ class Run(abc.ABC):
             level = noise
             # The blocks of a picture show their noise far better together than a network sees it.
             if noise is None and y.ndim > 2 and not method.judges_noise:
-                level = calibration.noise_in(y.reshape(-1, file.width), method.floor_level)
+                level = calibration.noise_in(y, method.floor_level)
             result = graph(y, level)
             return result | {"noise_std": result["noise_std"] * np.float32(gain)}
 
