@@ -57,13 +57,12 @@ class Verdict:
         """|A G(z) − y| / |y|. A row darker than a third of the typical counts as that bright."""
         has_generated = self.trusts_generator and result.generated is not None
         images = result.generated if has_generated else result.images
-        unit = operator.noise_unit
-        level = tf.maximum(row_rms(y, unit), self.typical / 3 + 1e-30)
-        return row_rms(operator.forward(images) - y, unit) / level
+        missed = row_rms(operator.forward(images) - y, operator.noise_unit)
+        return missed / self._counted_level(operator, y)
 
     def unexplained(self, operator: Operator, y: tf.Tensor, misfit: tf.Tensor) -> tf.Tensor:
         """Dim rows have the largest misfits, which would hide a bright row that fits badly."""
-        level = tf.maximum(row_rms(y, operator.noise_unit), self.typical / 3 + 1e-30)
+        level = self._counted_level(operator, y)
         return misfit * level / tf.maximum(level, self.typical)
 
     def valid(
@@ -84,6 +83,9 @@ class Verdict:
         # The limits come from lit rows. A dark one is right as long as it shows nothing.
         is_dark = row_rms(y, operator.noise_unit) < _OVER_TYPICAL * self.typical
         return valid | (is_dark & is_blank & tf.math.is_finite(misfit))
+
+    def _counted_level(self, operator: Operator, y: tf.Tensor) -> tf.Tensor:
+        return tf.maximum(row_rms(y, operator.noise_unit), self.typical / 3 + 1e-30)
 
     def _noise_is_familiar(self, operator: Operator, result: Result) -> tf.Tensor:
         """Any y at all is a black picture under loud enough noise."""
