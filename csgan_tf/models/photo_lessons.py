@@ -24,6 +24,7 @@ class Lesson(NamedTuple):
     images: tf.Tensor
     seen: Observation
     true_level: tf.Tensor  # of the noise in each picture, [P, 1]
+    seed: tf.Tensor
 
 
 class _Group(NamedTuple):
@@ -87,7 +88,7 @@ def under_drawn_operators(batch: dict[str, tf.Tensor], draws: Draws) -> list[Les
         noise += operator.shortfall * draws.normal(*tf.unstack(tf.shape(noise)))
         white = clean + tf.sqrt(level * profile) * noise
         seen = Observation(operator, white, white, tf.where(told, level, LEAST_NOISE_LEVEL), told)
-        lessons.append(Lesson(images, seen, level))
+        lessons.append(Lesson(images, seen, level, draws.seed()))
     return lessons
 
 
@@ -100,7 +101,7 @@ def under_operator(operator: Operator, images: tf.Tensor, floor: float, draws: D
     std = tf.repeat(operator.noise_unit * tf.sqrt(level[:, 0]), blocks)
     told_std = tf.where(tf.repeat(told[:, 0], blocks), std, UNKNOWN_NOISE)
     seen = Observation.of(operator, add_noise(y, std, draws.seed()), told_std, floor)
-    return Lesson(images, seen, level)
+    return Lesson(images, seen, level, draws.seed())
 
 
 def _noise_levels(energy: tf.Tensor, floor: float, draws: Draws) -> tuple[tf.Tensor, tf.Tensor]:

@@ -12,7 +12,7 @@ from csgan_tf.recovery.photo.evidence import Evidence, JointEvidence
 from csgan_tf.recovery.photo.rounds import Estimate, estimates, loudness
 
 # The loss stops caring about a squared error that is well under this.
-_SMALL_ERROR = 1.5e-4
+_SMALL_ERROR = 1e-4
 _FAST_WEIGHT, _EARLY_WEIGHT, _SPREAD_WEIGHT, _NOISE_WEIGHT = 0.15, 0.02, 0.05, 0.03
 # Differences between channels are faint, and so count for little of a picture's error.
 _DIFFERENCE_WEIGHT = 0.5
@@ -22,7 +22,7 @@ _FIRST_QUANTILE, _WORKING_QUANTILE = 0.85, 0.65
 
 def losses(network: PhotoNetwork, lessons: Sequence[Lesson]) -> dict[str, tf.Tensor]:
     """The loss over all rounds, and its parts for the last. Every dB of error is worth the same."""
-    parts = [Evidence(lesson.seen, training=True) for lesson in lessons]
+    parts = [Evidence(lesson.seen, lesson.seed) for lesson in lessons]
     evidence, pairs = JointEvidence(parts), list(zip(parts, lessons, strict=True))
     truth = tf.concat([part.to_planes(lesson.images) for part, lesson in pairs], 0)
     true_noise = tf.concat([part.as_noise(lesson.true_level) for part, lesson in pairs], 0)

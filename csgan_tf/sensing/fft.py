@@ -1,7 +1,6 @@
 """Fourier transforms of real images, in the forms that the operators share."""
 
 import itertools
-import math
 
 import tensorflow as tf
 
@@ -22,9 +21,8 @@ def as_complex(values: tf.Tensor) -> tf.Tensor:
 def hartley(values: tf.Tensor, axes: int) -> tf.Tensor:
     """Re F − Im F over the last one or two axes: real, orthogonal, and its own inverse."""
     spectrum = (tf.signal.fft if axes == 1 else tf.signal.fft2d)(as_complex(values))
-    return (tf.math.real(spectrum) - tf.math.imag(spectrum)) * math.prod(
-        values.shape[-axes:]
-    ) ** -0.5
+    size = tf.cast(tf.reduce_prod(tf.shape(values)[-axes:]), values.dtype)
+    return (tf.math.real(spectrum) - tf.math.imag(spectrum)) * tf.math.rsqrt(size)
 
 
 def fast_length(least: int) -> int:

@@ -13,6 +13,7 @@ import numpy as np
 import tensorflow as tf
 
 from csgan_tf.recovery.observation import Observation
+from csgan_tf.recovery.photo import probes
 from csgan_tf.recovery.photo.cells import log_energies
 from csgan_tf.recovery.photo.colours import Turned, cosines, mixed, stacked, unstacked
 from csgan_tf.recovery.posterior import posterior_mean, trainable_posterior_mean
@@ -21,17 +22,16 @@ from csgan_tf.sensing.stationary import MEAN_LEVEL, Stationary
 
 # Less noise than this is neither seen nor felt.
 FAINTEST_NOISE = 5e-4
-# Probes have detail down to these sizes in pixels, and stand for errors of these variances.
-_PROBE_SCALES, _PROBE_VARIANCES = (1, 2, 4, 8), (2e-3, 5e-3, 3e-2, 2e-1)
 # Conjugate-gradient steps, where there is no closed form.
 _START_STEPS, _STAGE_STEPS, _WEIGHTED_STEPS = 64, 3, 4
 
 
 class Evidence:
-    """One batch of measurements."""
+    """One batch of measurements. Training gives a `seed` for the probes, a new one each step."""
 
-    def __init__(self, observation: Observation, training: bool = False) -> None:
-        self._training = training
+    def __init__(self, observation: Observation, seed: tf.Tensor | None = None) -> None:
+        self._training = seed is not None
+        self._seed = tf.zeros([2], tf.int64) if seed is None else seed
         self._seen, self._operator = observation, observation.operator
         self._channels = self._operator.image_shape[2]
         self._turn = cosines(self._channels)
@@ -70,7 +70,7 @@ class Evidence:
     def coverage(self, noise: tf.Tensor) -> tf.Tensor:
         """The share of an error at each scale that measurements show above the noise, [N, 4]."""
         variance = self._operator.noise_variance(self._channels * noise[:: self._channels] ** 2)
-        errors = np.array(_PROBE_VARIANCES, np.float32)[:, None]
+        errors = np.array(probes.VARIANCES, np.float32)[:, None]
         trust = errors / (errors + variance[:, None])
         return self._by_plane(tf.maximum(tf.reduce_sum(trust * self._probe_shares, axis=2), 0))
 
@@ -85,10 +85,11 @@ class Evidence:
         level = tf.reduce_sum(white * glow, 1, True) / (tf.reduce_sum(glow**2, 1, True) + 1e-6)
         rough = self.to_planes(self._operator.backproject(white - level * glow))
         strengths = (damping * tf.sqrt(profile))[: self._rows_each]
-        noise = strengths * tf.random.stateless_normal(tf.shape(strengths), [0, 1])
-        planes = tf.concat([self._operator.backproject(noise)[..., :1], rough], 0)
-        energies = log_energies(planes)
-        return (energies[1:] - energies[:1]) / 2
+        copies = probes.copies_needed(tf.shape(self._flat)[1:])
+        noise = tf.tile(strengths, [copies, 1])
+        noise *= tf.sign(tf.random.stateless_normal(tf.shape(noise), self._seed))
+        energies = log_energies(tf.concat([self._operator.backproject(noise)[..., :1], rough], 0))
+        return (energies[copies:] - tf.reduce_mean(energies[:copies], 0)) / 2
 
     def start(self, noise: tf.Tensor) -> tf.Tensor:
         """The linear estimate under the spectrum of photographs."""
@@ -130,19 +131,16 @@ class Evidence:
 
     def _measured_shares(self) -> tf.Tensor:
         """The share of each probe's energy that each whitened entry accounts for, [4, rank]."""
-        shape = tf.shape(self._flat)[1:]
-        noise = tf.random.stateless_normal(tf.concat([[1], shape], 0), [0, 0])
-        probes = tf.concat(
-            [tf.image.resize(noise[:, ::scale, ::scale], shape[:2]) for scale in _PROBE_SCALES],
-            axis=0,
+        errors = probes.probes(tf.shape(self._flat)[1:], self._seed)
+        seen = dual = self._operator.project(
+            tf.ensure_shape(errors, [None, *self._operator.image_shape])
         )
-        probes = tf.ensure_shape(probes, [None, *self._operator.image_shape])
-        seen = dual = self._operator.project(probes)
         if not self._operator.orthonormal:
             faint = tf.fill(tf.shape(seen[:, :1]), FAINTEST_NOISE**2)
             dual = self._operator.solve(_white(), faint, seen, _STAGE_STEPS).dual
-        by_probe = tf.reshape(seen * dual, [len(_PROBE_SCALES), -1, tf.shape(seen)[1]])
-        return tf.reduce_sum(by_probe, 1) / tf.reduce_sum(probes**2, [1, 2, 3])[:, None]
+        by_scale = tf.reshape(seen * dual, [len(probes.SCALES), -1, tf.shape(seen)[1]])
+        energies = tf.reduce_sum(tf.reshape(errors**2, [len(probes.SCALES), -1]), 1, True)
+        return tf.reduce_sum(by_scale, 1) / energies
 
     def _mean(self, by_row: tf.Tensor) -> tf.Tensor:
         return tf.reduce_mean(tf.reshape(by_row, [self._pictures, self._rows_each]), 1, True)
