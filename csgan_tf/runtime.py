@@ -88,11 +88,18 @@ def device_choices(wide_layers: bool = False) -> dict[str, str]:
     }
 
 
+def lone_pictures_are_slow() -> bool:
+    """Without AVX-512, oneDNN convolves a batch of one some 700 times slower than one of two."""
+    return os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1" and not _cpu_has("avx512f")
+
+
 def _cpu_has_bfloat16() -> bool:
     """Without the instructions, or without oneDNN to use them, it is emulated and very slow."""
-    if sys.platform != "linux" or os.environ.get("TF_ENABLE_ONEDNN_OPTS", "1") != "1":
-        return False
-    return "avx512_bf16" in Path("/proc/cpuinfo").read_text().split()
+    return os.environ.get("TF_ENABLE_ONEDNN_OPTS", "1") == "1" and _cpu_has("avx512_bf16")
+
+
+def _cpu_has(feature: str) -> bool:
+    return sys.platform == "linux" and feature in Path("/proc/cpuinfo").read_text().split()
 
 
 def check_cluster_role() -> None:

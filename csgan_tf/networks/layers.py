@@ -7,6 +7,8 @@ from collections.abc import Iterator
 import keras
 import tensorflow as tf
 
+from csgan_tf import runtime
+
 
 def _scaled(gain: float) -> keras.initializers.Initializer:
     return keras.initializers.VarianceScaling(gain**2, distribution="untruncated_normal")
@@ -27,8 +29,20 @@ def dense(
     return layer
 
 
+class Convolution(keras.layers.Conv2D):
+    """Gives a lone picture a blank one for company, where that is quicker."""
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        if not runtime.lone_pictures_are_slow():
+            return super().call(inputs)
+        count = tf.shape(inputs)[0]
+        company = [[0, tf.cast(count == 1, tf.int32)], *[[0, 0]] * 3]
+        padded = tf.ensure_shape(tf.pad(inputs, company), [None, *inputs.shape[1:]])
+        return super().call(padded)[:count]
+
+
 def convolution(inputs: int, outputs: int, gain: float, relu: bool = False) -> keras.layers.Conv2D:
-    layer = keras.layers.Conv2D(
+    layer = Convolution(
         outputs,
         3,
         padding="same",

@@ -135,13 +135,22 @@ class Run(abc.ABC):
         return _concatenated(self.stream(measurements, recovery, **reading).results)
 
     def stream(
-        self, measurements: Measurements, recovery: str | None = None, **reading: Any
+        self,
+        measurements: Measurements,
+        recovery: str | None = None,
+        *,
+        once: bool = False,
+        **reading: Any,
     ) -> Stream:
-        """As `recover`, a chunk at a time, for files bigger than memory."""
+        """As `recover`, a chunk at a time, for files bigger than memory.
+
+        `once` says that no other file follows, so that a short one need not wait for tracing.
+        """
         graph, instrument = self.graph(recovery), Instrument(self.operator, **reading)
-        judge = functools.partial(fits_better_transposed, self.operator, graph, graph.verdict)
+        trial = graph.untraced if once and not graph.reconstructor.searches else graph
+        judge = functools.partial(fits_better_transposed, self.operator, trial, graph.verdict)
         calibration = Calibration(
-            instrument, instrument.read(measurements, judge), graph, graph.verdict
+            instrument, instrument.read(measurements, judge), trial, graph.verdict
         )
         file, checked, method = calibration.file, calibration.checked, graph.reconstructor
         gain = abs(file.gain)
@@ -152,7 +161,9 @@ class Run(abc.ABC):
             # The blocks of a picture show their noise far better together than a network sees it.
             if noise is None and y.ndim > 2 and not method.judges_noise:
                 level = calibration.noise_in(y, method.floor_level)
-            result = graph(y, level)
+            blocks = y[0].size // file.width if y.ndim > 2 else None
+            is_traced = not once or graph.is_worth_tracing(len(file), blocks)
+            result = (graph if is_traced else graph.untraced)(y, level)
             return result | {"noise_std": result["noise_std"] * np.float32(gain)}
 
         # Without blocks, [N, 1, m] is a batch with a spare axis, as PyTorch gives it.

@@ -137,7 +137,8 @@ def reconstruct(
     reading = {name: flags.pop(name) for name in fields & flags.keys()}
     settings = _settings(operator, image_shape, operator_seed, flags)
     blocks = blocks or reading.get("block_positions") is not None
-    return open_untrained(settings, baseline, blocks, y, preset).reconstruct(y, **reading)
+    run = open_untrained(settings, baseline, blocks, y, preset)
+    return run.reconstruct(y, once=True, **reading)
 
 
 def _settings(

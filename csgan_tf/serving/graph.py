@@ -20,6 +20,7 @@ Tensors = dict[str, tf.Tensor]
 _SEARCH_TILE_ROWS, _LEAST_TILE_ROWS = 8, 16
 # Searches are slow enough that small chunks cost nothing, and they keep a progress bar moving.
 _SEARCH_CHUNK_ROWS = 32
+_UNTRACED_TILES = 4
 
 
 class Graph:
@@ -53,10 +54,16 @@ class Graph:
 
     def __call__(self, y: np.ndarray, noise_std: float | None = None) -> Arrays:
         """For rows [N, m], or for blocks [P, rows, columns, m]."""
-        function = self._traced_rows if y.ndim == 2 else self._traced_pictures
-        level = np.float32(UNKNOWN_NOISE if noise_std is None else noise_std)
-        result = function(tf.constant(y, tf.float32), tf.constant(level))
-        return {name: value.numpy() for name, value in result.items()}
+        return _on_arrays(self._traced_rows if y.ndim == 2 else self._traced_pictures, y, noise_std)
+
+    def untraced(self, y: np.ndarray, noise_std: float | None = None) -> Arrays:
+        """The same, one operation at a time, which spares the seconds that tracing takes."""
+        return _on_arrays(self.rows if y.ndim == 2 else self.pictures, y, noise_std)
+
+    def is_worth_tracing(self, num_rows: int, rows_each: int | None = None) -> bool:
+        """For a file that nothing is to follow. `rows_each` is the number of a picture's blocks."""
+        at_once = self._fixed_rows or rows_each or self._most_rows
+        return self.reconstructor.searches or num_rows > _UNTRACED_TILES * at_once
 
     def rows(
         self,
@@ -126,11 +133,7 @@ class Graph:
         tiles = tf.maximum(1, (count + most - 1) // most)
         size = self._fixed_rows or tf.maximum(1, (count + tiles - 1) // tiles)
         padded = tf.reshape(tf.pad(y, [[0, tiles * size - count], [0, 0]]), [tiles, size, width])
-        traced = tf.function(function, autograph=False).get_concrete_function(
-            tf.TensorSpec(padded.shape[1:])
-        )
-        dtypes = {name: value.dtype for name, value in traced.structured_outputs.items()}
-        stacked = tf.map_fn(traced, padded, fn_output_signature=dtypes, parallel_iterations=2)
+        stacked = _for_each(function, padded)
         return {
             name: tf.reshape(value, [-1, *value.shape[2:]])[:count]
             for name, value in stacked.items()
@@ -148,3 +151,19 @@ class Graph:
         specs = tf.TensorSpec([*leading, self.operator.num_measurements]), tf.TensorSpec([])
         traced = tf.function(lambda y, noise_std: function(y, noise_std), autograph=False)
         return traced.get_concrete_function(*specs)
+
+
+def _on_arrays(function: Callable[..., Tensors], y: np.ndarray, noise_std: float | None) -> Arrays:
+    level = np.float32(UNKNOWN_NOISE if noise_std is None else noise_std)
+    result = function(tf.constant(y, tf.float32), tf.constant(level))
+    return {name: value.numpy() for name, value in result.items()}
+
+
+def _for_each(function: Callable[[tf.Tensor], Tensors], tiles: tf.Tensor) -> Tensors:
+    if tf.executing_eagerly():
+        return tf.nest.map_structure(lambda *parts: tf.stack(parts), *map(function, tiles))
+    traced = tf.function(function, autograph=False).get_concrete_function(
+        tf.TensorSpec(tiles.shape[1:])
+    )
+    dtypes = {name: value.dtype for name, value in traced.structured_outputs.items()}
+    return tf.map_fn(traced, tiles, fn_output_signature=dtypes, parallel_iterations=2)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from csgan_tf import complex_rows
+from csgan_tf import complex_rows, progress
 from csgan_tf.chunks import in_chunks
 from csgan_tf.data import outputs
 from csgan_tf.data.decoding import TIFF_SUFFIXES
@@ -16,7 +16,6 @@ from csgan_tf.runs.run import Run
 from csgan_tf.runs.trained import TrainedRun
 from csgan_tf.sensing.convolution import ConvolutionOperator
 from csgan_tf.sensing.operator import Operator
-from csgan_tf.workflows import progress
 from csgan_tf.workflows.evaluation.simulation import Scene, Simulation
 
 logger = logging.getLogger(__name__)
@@ -44,7 +43,7 @@ def measure_to_file(run: Run, output: str, **scene: Any) -> None:
 def reconstruct_to_file(
     run: Run, measurements: str, output: str, recovery: str | None = None, **reading: Any
 ) -> None:
-    count, results = run.stream(measurements, recovery, **reading)
+    count, results = run.stream(measurements, recovery, once=True, **reading)
     outputs.write_reconstructions(output, count, progress.counted("Reconstructing", count, results))
     logger.info("Wrote %d images to %s.", count, output)
 
@@ -52,7 +51,7 @@ def reconstruct_to_file(
 def classify_to_file(
     run: TrainedRun, measurements: str, output: str, classifier: str = "network", **reading: Any
 ) -> None:
-    count, results = run.stream(measurements, run.own_recovery, **reading)
+    count, results = run.stream(measurements, run.own_recovery, once=True, **reading)
     chunks = progress.counted("Classifying", count, run.classified(results, classifier))
     outputs.write_classes(output, run.class_names, chunks)
     logger.info("Wrote %d classes to %s.", count, output)

@@ -9,13 +9,12 @@ import pytest
 import scipy.io
 
 import csgan_tf
-from csgan_tf import InputError
+from csgan_tf import InputError, progress
 from csgan_tf.config import OperatorSettings
 from csgan_tf.data.arrays import stored
 from csgan_tf.instrument.instrument import Instrument
 from csgan_tf.instrument.operators import open_operator
 from csgan_tf.instrument.units import Units, find_units
-from csgan_tf.workflows import progress
 
 SHAPE = (16, 16, 1)
 SCENE = np.zeros(SHAPE, np.float32)

@@ -1,13 +1,16 @@
 """The photograph prior as a `Reconstructor`."""
 
+import collections
 import itertools
+from collections.abc import Iterable
 
 import tensorflow as tf
 
+from csgan_tf import progress
 from csgan_tf.networks.photo import PhotoNetwork
 from csgan_tf.recovery.observation import Observation
 from csgan_tf.recovery.photo.evidence import Evidence
-from csgan_tf.recovery.photo.rounds import estimates
+from csgan_tf.recovery.photo.rounds import Estimate, estimates
 from csgan_tf.recovery.reconstructor import Reconstructor, Result, as_noise_std
 
 
@@ -24,7 +27,12 @@ class PhotoRecovery(Reconstructor):
 
     def estimate(self, observation: Observation) -> Result:
         evidence = Evidence(observation)
-        last = next(itertools.islice(estimates(self._network, evidence), self._rounds, None))
+        rounds: Iterable[Estimate] = itertools.islice(
+            estimates(self._network, evidence), 1, self._rounds + 1
+        )
+        if tf.executing_eagerly():
+            rounds = progress.if_long("Recovering", self._rounds, rounds, "round")
+        last = collections.deque(rounds, maxlen=1).pop()
         levels = evidence.levels(evidence.noise(last.judged_noise))
         images, variance = (
             evidence.to_pictures(last.planes),

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from csgan_tf import progress
 from csgan_tf.archives import Arrays, write_json
 from csgan_tf.chunks import rows_per_chunk
 from csgan_tf.data.images.sources import ImageSet, open_split
@@ -25,7 +26,6 @@ from csgan_tf.runs.run import Run
 from csgan_tf.runs.trained import TrainedRun
 from csgan_tf.sensing.noise import simulate
 from csgan_tf.serving.graph import Graph
-from csgan_tf.workflows import progress
 from csgan_tf.workflows.evaluation import figures
 from csgan_tf.workflows.evaluation.simulation import Scene, Simulation
 from csgan_tf.workflows.sampling import data_spec, sample_images

@@ -5,12 +5,12 @@ from typing import Any
 import keras
 import numpy as np
 
+from csgan_tf import progress
 from csgan_tf.data.images.sources import ImageSet
 from csgan_tf.models.classifier import LatentClassifier
 from csgan_tf.networks.layers import constructing
 from csgan_tf.sensing.noise import simulate
 from csgan_tf.serving.graph import Graph
-from csgan_tf.workflows import progress
 from csgan_tf.workflows.training.data import TrainingData
 from csgan_tf.workflows.training.monitoring import Monitor
 

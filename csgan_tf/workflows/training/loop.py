@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from csgan_tf import runtime
+from csgan_tf import progress, runtime
 from csgan_tf.archives import read_arrays, write_arrays
 from csgan_tf.config import FILE_SETTINGS
 from csgan_tf.data.pipelines import plain_errors
@@ -23,7 +23,6 @@ from csgan_tf.runs.rivals import Rivals
 from csgan_tf.runs.trained import inference_model, restore
 from csgan_tf.sensing.operator import Operator
 from csgan_tf.sensing.registry import load_operator
-from csgan_tf.workflows import progress
 from csgan_tf.workflows.training import continuing
 from csgan_tf.workflows.training.classification import train_latent_classifier
 from csgan_tf.workflows.training.data import TrainingData

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import tensorflow as tf
 
+from csgan_tf import progress
 from csgan_tf.config import Config
 from csgan_tf.data.images.sources import ImageSet
 from csgan_tf.errors import InputError
@@ -15,7 +16,6 @@ from csgan_tf.sensing.limits import check_matrix_size
 from csgan_tf.sensing.matrix import MatrixOperator
 from csgan_tf.sensing.operator import Operator
 from csgan_tf.sensing.request import Request
-from csgan_tf.workflows import progress
 from csgan_tf.workflows.sampling import sample_images, sampled_indices
 
 _MOST_STEPS, _IMAGES = 6000, 50_000
