@@ -2,7 +2,6 @@
 
 import contextlib
 import csv
-import itertools
 import re
 import shutil
 import zipfile
@@ -23,7 +22,7 @@ from csgan_tf.errors import InputError
 
 Chunks = Iterable[dict[str, np.ndarray]]
 _MAX_MAT_BYTES = 2**31 - 2**10  # MATLAB's limit for a variable in a version 5 file.
-# Beside the PNGs of a folder. The list also stands beside a file that has no room for `valid`.
+# Inside a folder of PNGs, or beside a file that has room only for the images.
 _STD_FOLDER, _INVALID_LIST = "std", "invalid.txt"
 WHITE_STD = 0.25
 
@@ -32,7 +31,7 @@ def check_output(path: str | Path, inputs: Iterable[str], overwrite: bool = Fals
     """Refuses an output that exists, and even with `overwrite` one that would replace an input."""
     target = Path(path)
     replaced = _contents(target) if target.is_dir() else [target] * target.exists()
-    replaced += [each for each in _lists_beside(target) if each.exists()]
+    replaced += [each for each in _files_beside(target) if each.exists()]
     for spec in filter(None, inputs) if replaced else ():
         source, _ = split_spec(spec)
         if source.exists() and any(
@@ -48,9 +47,11 @@ def check_output(path: str | Path, inputs: Iterable[str], overwrite: bool = Fals
         )
 
 
-def _lists_beside(path: Path) -> list[Path]:
-    holds_only_images = path.suffix.lower() in (".npy", *TIFF_SUFFIXES)
-    return [path.with_name(f"{path.name}.{_INVALID_LIST}")] if holds_only_images else []
+def _files_beside(path: Path) -> list[Path]:
+    """Where `std` and the list of invalid images go, if the file cannot hold them."""
+    if path.suffix.lower() not in _ONE_ARRAY_WRITERS:
+        return []
+    return [path.with_stem(f"{path.stem}.std"), path.with_name(f"{path.name}.{_INVALID_LIST}")]
 
 
 def _contents(folder: Path) -> list[Path]:
@@ -69,19 +70,26 @@ def _check_folder(folder: Path) -> None:
 def write_reconstructions(path: str | Path, count: int, chunks: Chunks) -> None:
     """Writes `count` rows of `images` `[k, H, W, C]` and of the other arrays in each chunk.
 
-    .npz and .mat hold every array. .npy and a TIFF of float pages hold only the images. A path
-    with no suffix becomes a folder of numbered PNGs, with those of `std` in a folder inside.
-    Where `valid` has no place, a text file lists the invalid images.
+    .npz and .mat hold every array. .npy and a TIFF of float pages hold the images, with `std` in a
+    second such file. A path with no suffix becomes a folder of numbered PNGs, with those of `std`
+    in a folder inside. Where `valid` has no place, a text file lists the invalid images.
     """
     suffix = _checked_suffix(path, (".npy", ".npz", ".mat", *TIFF_SUFFIXES, ""))
-    invalid: list[int] = []
-    if suffix not in (".npz", ".mat"):
-        chunks = _noting_invalid(chunks, ("images",) if suffix else ("images", "std"), invalid)
-    if suffix:
+    if suffix in (".npz", ".mat"):
         with atomic.staged(path) as staging:
-            _WRITERS.get(suffix, _write_tiff)(staging, count, _stackable(count, chunks))
-        for listing in _lists_beside(Path(path)):
+            _WRITERS[suffix](staging, count, _stackable(count, chunks))
+        return
+    invalid: list[int] = []
+    chunks = _noting_invalid(chunks, invalid)
+    if suffix:
+        std_file, listing = _files_beside(Path(path))
+        with atomic.staged(path) as staging:
+            paths = {"images": staging, "std": staging.with_name(f"std-{staging.name}")}
+            _ONE_ARRAY_WRITERS[suffix](paths.__getitem__, count, _stackable(count, chunks))
+            std_file.unlink(missing_ok=True)
             listing.unlink(missing_ok=True)
+            if paths["std"].exists():
+                shutil.move(paths["std"], std_file)
             _write_lines(listing, [str(index) for index in invalid])
         return
     earlier = _contents(Path(path)) if Path(path).is_dir() else []
@@ -92,15 +100,15 @@ def write_reconstructions(path: str | Path, count: int, chunks: Chunks) -> None:
             shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
 
 
-def _noting_invalid(chunks: Chunks, names: Sequence[str], invalid: list[int]) -> Chunks:
-    """Only the named arrays. A picture with one invalid block is invalid."""
+def _noting_invalid(chunks: Chunks, invalid: list[int]) -> Chunks:
+    """Only the images and `std`. A picture with one invalid block is invalid."""
     start = 0
     for chunk in chunks:
         count = len(chunk["images"])
         if "valid" in chunk:
             invalid += (start + np.flatnonzero(~chunk["valid"].reshape(count, -1).all(1))).tolist()
         start += count
-        yield {name: chunk[name] for name in names if name in chunk}
+        yield {name: chunk[name] for name in ("images", "std") if name in chunk}
 
 
 def _write_lines(path: Path, lines: list[str]) -> None:
@@ -245,19 +253,26 @@ def _write_csv(path: Path, count: int, chunks: Chunks) -> None:
                 file.write(",".join(map(str, np.ravel(row))) + "\n")
 
 
-def _write_tiff(path: Path, count: int, chunks: Chunks) -> None:
+def _write_tiff_files(path_of: Callable[[str], Path], count: int, chunks: Chunks) -> None:
+    """Appends each array's pictures to its own TIFF."""
     import tifffile
 
-    pages = itertools.chain.from_iterable(chunk["images"].astype(np.float32) for chunk in chunks)
-    first = next(pages)
-    channels = first.shape[-1]
-    if channels not in (1, 3):
-        raise InputError(f"A TIFF cannot show {channels} channels. Give --output a .npy file.")
-    shape = first.shape[: 2 if channels == 1 else 3]
-    with tifffile.TiffWriter(path, bigtiff=count * (first.nbytes + 2**10) >= 2**32) as file:
-        for page in itertools.chain([first], pages):
-            model = "minisblack" if channels == 1 else "rgb"
-            file.write(page.reshape(shape), photometric=model, contiguous=True)
+    files: dict[str, tifffile.TiffWriter] = {}
+    with contextlib.ExitStack() as stack:
+        for chunk in chunks:
+            for name, pictures in chunk.items():
+                pages, channels = pictures.astype(np.float32), pictures.shape[-1]
+                if channels not in (1, 3):
+                    raise InputError(
+                        f"A TIFF cannot show {channels} channels. Give --output a .npy file."
+                    )
+                if name not in files:
+                    is_big = count * (pages[:1].nbytes + 2**10) >= 2**32
+                    writer = tifffile.TiffWriter(path_of(name), bigtiff=is_big)
+                    files[name] = stack.enter_context(writer)
+                model = "minisblack" if channels == 1 else "rgb"
+                for page in pages[..., 0] if channels == 1 else pages:
+                    files[name].write(page, photometric=model, contiguous=True)
 
 
 def _png_name(index: int, count: int) -> str:
@@ -294,4 +309,8 @@ _WRITERS: dict[str, Callable[[Path, int, Chunks], None]] = {
     ".h5": _write_hdf5,
     ".hdf5": _write_hdf5,
     ".csv": _write_csv,
+}
+_ONE_ARRAY_WRITERS: dict[str, Callable[[Callable[[str], Path], int, Chunks], object]] = {
+    ".npy": _write_npy_files,
+    **dict.fromkeys(TIFF_SUFFIXES, _write_tiff_files),
 }

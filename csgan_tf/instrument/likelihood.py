@@ -33,10 +33,7 @@ class Likelihood:
     def __init__(self, operator: Operator) -> None:
         self.operator, shape = operator, operator.image_shape
         self.spare = (operator.num_measurements - operator.rank) * operator.orthonormal
-        self.glow = np.asarray(operator.forward(tf.ones([1, *shape])), float)[0]
-        unit = operator.noise_unit
-        self._level = _span(self.glow[:, None] / unit)
-        self._even = _span(np.c_[self.glow / unit, np.ones_like(self.glow)])
+        self._level = _span(operator.glow[:, None] / operator.noise_unit)
         self._num_probes = int(np.clip(rows_per_chunk(shape), _LEAST_PROBES, _MOST_PROBES))
         # Hadamard coefficients are nearly independent as they are.
         form = None if is_hadamard(operator) else Stationary(shape).closed_form(operator)
@@ -57,12 +54,11 @@ class Likelihood:
         return operator.cached(Likelihood, lambda: Likelihood(operator))
 
     def uneven(self, y: np.ndarray) -> np.ndarray:
-        """y less its level and offset, in float64."""
-        return y - (y @ self._even) @ self._even.T
+        return uneven(self.operator, y)
 
     def less_level(self, y: np.ndarray) -> np.ndarray:
         """y less each row's level, and one offset for all rows."""
-        rows = y, np.ones_like(self.glow)
+        rows = y, np.ones(y.shape[1])
         y, even = (each - (each @ self._level) @ self._level.T for each in rows)
         if even @ even < 1e-6 * len(even):
             return y
@@ -107,6 +103,13 @@ class Likelihood:
         white = self._turn_back(tf.constant(coefficients / sizes, tf.float32))
         y = operator.forward(operator.backproject(white * operator.noise_profile))
         return sizes / operator.noise_unit * in_double(y)
+
+
+def uneven(operator: Operator, y: np.ndarray) -> np.ndarray:
+    """y less its level and offset, in float64."""
+    glow = operator.glow / operator.noise_unit
+    even = operator.cached(uneven, lambda: _span(np.c_[glow, np.ones_like(glow)]))
+    return y - (y @ even) @ even.T
 
 
 def _span(columns: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ from csgan_tf.instrument.likelihood import (
 )
 from csgan_tf.instrument.pairs import has_pairs
 from csgan_tf.instrument.units import prefers_columns
-from csgan_tf.instrument.verdict import Verdict
+from csgan_tf.instrument.verdict import Verdict, is_stuck
 from csgan_tf.instrument.wild_readings import mended_rows, spread
 from csgan_tf.sensing.brightness import bright_level, row_levels
 from csgan_tf.sensing.hadamard import in_other_orders, is_hadamard
@@ -42,8 +42,8 @@ def check_order(file: Rows, likelihood: Likelihood) -> None:
     y = in_double(
         file.spread(min(2 * _PROBE_ROWS, rows_per_chunk(likelihood.operator.image_shape)))
     )
-    spreads, glow = y.std(axis=1), likelihood.glow
-    if not spreads.any() and y.all() and glow.std() > ROUNDING * abs(glow).max():
+    spreads = y.std(axis=1)
+    if np.all(is_stuck(likelihood.operator, y)):
         raise InputError(
             f"{file.label} has the same reading for every pattern, so the detector is saturated "
             f"or the patterns did not change; {OVERRIDE}"

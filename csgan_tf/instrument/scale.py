@@ -13,7 +13,7 @@ from csgan_tf.chunks import rows_per_chunk
 from csgan_tf.data.arrays.measurements import Rows
 from csgan_tf.errors import InputError
 from csgan_tf.instrument.instrument import Instrument
-from csgan_tf.instrument.likelihood import in_double
+from csgan_tf.instrument.likelihood import in_double, uneven
 from csgan_tf.instrument.mistakes import OVERRIDE
 from csgan_tf.instrument.units import Units, find_units, remaining_offset
 from csgan_tf.instrument.verdict import DIMMEST, TOLERANCE, Verdict
@@ -43,12 +43,11 @@ Recover = Callable[..., Arrays]  # Of y and, if it is known, its noise.
 def find_scale(instrument: Instrument, file: Rows, recover: Recover, verdict: Verdict) -> Scale:
     """With whatever of the gain and offset was not told, and that y shows. Reports each choice."""
     given = Scale(file, instrument.operator, recover, verdict)
-    if not instrument.check:
-        found = given
+    if instrument.check and verdict.bright:
+        found = _against_run(instrument, given)
     else:
-        found = (_against_run if verdict.bright else _from_y_alone)(instrument, given)
-    if instrument.gain == "auto":
-        found = found.at_bright_rows()
+        found = _from_y_alone(instrument, given) if instrument.check else given
+        found = found.at_bright_rows() if instrument.gain == "auto" else found
     if offset := np.max(found.file.offset - file.offset):
         logger.info("y shows an offset of %.6g, which is taken off. --offset sets another.", offset)
     if found.file.gain != file.gain:
@@ -173,8 +172,7 @@ class Scale:
         return float(np.mean(self._probed["std"] ** 2)) * self.file.gain**2
 
     def has_negative_level(self) -> bool:
-        glow = self._operator.forward(tf.ones([1, *self._operator.image_shape])).numpy()[0]
-        return bool(np.sum(in_double(self._brightest()) @ glow) < 0)
+        return bool(np.sum(self._brightest() @ self._operator.glow) < 0)
 
     def comes_out_black(self) -> bool:
         """Points and thin lines are bright, though a smooth estimate of them is dim."""
@@ -252,10 +250,8 @@ class Scale:
 
 def _share_a_pattern(operator: Operator, rows: np.ndarray) -> bool:
     """Images do under any matrix, and noise does not. An even glow or dark level is no pattern."""
-    glow = operator.forward(tf.ones([1, *operator.image_shape])).numpy()[0]
-    even, _ = np.linalg.qr(np.stack([glow, np.ones_like(glow)], axis=1).astype(np.float64))
     rows = in_double(rows)
-    rest = rows - rows @ even @ even.T
+    rest = uneven(operator, rows)
     cosines = (rest @ rest.T)[np.triu_indices(len(rows), 1)] / np.square(rows).sum(axis=1).mean()
     chance = 5 / np.sqrt(max(1, cosines.size) * rows.shape[1])
     return bool(cosines.size and cosines.mean() > max(_LEAST_SHARED, chance))

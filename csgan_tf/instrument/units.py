@@ -62,8 +62,8 @@ def find_units(operator: Operator, y: np.ndarray, seeks_offset: bool = True) -> 
 
 def remaining_offset(operator: Operator, y: np.ndarray, images: np.ndarray) -> float:
     """What is left of the offset, if these images are right but for their contrast and level."""
-    shown = np.asarray(operator.forward(np.concatenate([np.ones_like(images[:1]), images])), float)
-    terms = (np.c_[np.ones(y.shape[1]), shown[0], row] for row in shown[1:])
+    shown = np.asarray(operator.forward(images), float)
+    terms = (np.c_[np.ones(y.shape[1]), operator.glow, row] for row in shown)
     fits = [np.linalg.lstsq(each, row)[0] for each, row in zip(terms, y, strict=True)]
     return float(np.median([weights[0] for weights in fits]))
 
@@ -189,7 +189,7 @@ class _Fit:
     def _directions(self) -> dict[str, np.ndarray]:
         """Those that the operator can tell from nothing, and from each other."""
         operator = self.operator
-        glow = np.asarray(operator.forward(tf.ones([1, *operator.image_shape])), float)[0]
+        glow = operator.glow
         found = {"level": glow} if np.linalg.norm(glow) > 1e-2 * operator.noise_unit else {}
         even = np.ones_like(glow)
         white = self._whiten(np.stack([*found.values(), even])) / np.sqrt(operator.noise_profile)

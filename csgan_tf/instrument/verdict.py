@@ -3,8 +3,10 @@
 import dataclasses
 import math
 
+import numpy as np
 import tensorflow as tf
 
+from csgan_tf.instrument.likelihood import ROUNDING
 from csgan_tf.recovery.reconstructor import Result
 from csgan_tf.sensing.brightness import row_rms
 from csgan_tf.sensing.operator import Operator
@@ -95,6 +97,13 @@ class Verdict:
         )
         typical = self.typical or grey
         return result.noise_std <= tf.maximum(_OVER_OWN * own, _OVER_TYPICAL * typical)
+
+
+def is_stuck(operator: Operator, y: tf.Tensor) -> tf.Tensor:
+    """Whether each row has one reading throughout, as a saturated detector gives and no scene."""
+    if np.ptp(operator.glow) <= ROUNDING * abs(operator.glow).max():
+        return tf.zeros_like(y[:, 0], tf.bool)
+    return tf.reduce_all(y == y[:, :1], axis=1) & (y[:, 0] != 0)
 
 
 def expected_error(std: tf.Tensor) -> tf.Tensor:

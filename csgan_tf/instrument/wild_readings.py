@@ -28,6 +28,8 @@ _SPREAD_OUT = 1 / 8
 
 def without_wild_readings(file: Rows, likelihood: Likelihood) -> Rows:
     """With each wild reading replaced by what the others predict. The same file if it has none."""
+    if not likelihood.operator.orthonormal:
+        return file
     size, found = rows_per_chunk(likelihood.operator.image_shape), []
     for number, y in enumerate(file.chunks(size)):
         mended = mended_rows(likelihood, in_double(y))
@@ -115,7 +117,7 @@ def _is_no_scene(
     views = (*shapes, *(np.fft.fft2(each, axes=(1, 2)) for each in shapes))
     is_speckle = np.min([spread(each) for each in views], axis=0) > _SPREAD_OUT
 
-    glow = likelihood.glow - np.median(likelihood.glow)
+    glow = operator.glow - np.median(operator.glow)
     shows_light = np.linalg.norm(glow) > operator.noise_unit / 2
     light = abs((mended - np.median(mended, 1, keepdims=True)) @ glow) / (glow @ glow + 1e-200)
     brightest = abs(patterns).max(axis=(1, 2, 3))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import keras
 import tensorflow as tf
 
-from csgan_tf.config import CsGanConfig, GanConfig
+from csgan_tf.config import GanConfig
 from csgan_tf.errors import InputError
 from csgan_tf.models import losses
 from csgan_tf.models.optimizer import FusedAdam, Trapezoid
@@ -32,36 +32,55 @@ class _Game(NamedTuple):
     z: tf.Tensor
     view: Callable[[tf.Tensor], tf.Tensor]  # G(z) -> what the critic is shown
 
+    def score(self, shown: tf.Tensor) -> tf.Tensor:
+        return self.critic(shown, training=True)
 
-class DcGan(SearchedPrior):
-    """A GAN trained on random z, unaware of the measurements."""
+
+class CsGan(SearchedPrior):
+    """A GAN that is trained on the z that recovery finds. Rows of y get a second discriminator."""
 
     recoveries = ("refined", "latent")
+    learns_from_measurements = True
 
     def __init__(self, config: GanConfig, operator: Operator, num_classes: int = 0) -> None:
         super().__init__(config, operator, num_classes)
         sizes = operator.image_shape, config.width, config.stabilize
         self.generator = Generator(config.latent_dim, *sizes)
         self.critics: dict[str, keras.layers.Layer] = {"discriminator": Discriminator(*sizes)}
+        if self.learns_from_measurements and config.learns_from_measurements:
+            inputs = operator.rank if config.whiten else operator.num_measurements
+            self.critics["measurement_discriminator"] = MeasurementDiscriminator(
+                inputs, config.width, config.stabilize
+            )
 
     def learn(self, batch: Batch, draws: Draws) -> Logs:
-        games = self._games(batch, draws)
+        """One pass of Algorithm 1, by its line numbers."""
+        games = []
+        if "images" in batch:
+            x = batch["images"]  # 2
+            y = self.measure(x, draws)  # 3
+            z = self._random_latents(x, draws)  # 4
+            # 6 to 8: L steps on |y − A G(z)|² + λ |z|², which is equation 16.
+            z = self.inner_loop(y, z, self._contrastive_penalty(batch))
+            games.append(_Game(self.critics["discriminator"], x, z, tf.identity))
+        if "measurements" in batch:  # What Algorithm 2 adds.
+            games.append(self._game_on_measurements(batch["measurements"], draws))
 
+        # 9: equation 17.
         fakes = [game.view(self.generator(game.z, training=True)) for game in games]
         with tf.GradientTape() as tape:
             critic_loss = sum(
-                losses.discriminator_loss(
-                    game.critic(game.real, training=True), game.critic(fake, training=True)
-                )
+                losses.discriminator_loss(game.score(game.real), game.score(fake))
                 for game, fake in zip(games, fakes, strict=True)
             )
         self.minimize("main", critic_loss, tape, self._critic_variables)
 
+        # 10: equation 18.
         for _ in range(self.config.generator_updates):
             with tf.GradientTape() as tape:
                 loss = sum(
                     losses.generator_loss(
-                        game.critic(game.view(self.generator(game.z, training=True)), training=True)
+                        game.score(game.view(self.generator(game.z, training=True)))
                     )
                     for game in games
                 )
@@ -99,48 +118,27 @@ class DcGan(SearchedPrior):
     def _random_latents(self, like: tf.Tensor, draws: Draws) -> tf.Tensor:
         return draws.normal(tf.shape(like)[0], self.config.latent_dim)
 
-    def _games(self, batch: Batch, draws: Draws) -> list[_Game]:
-        images = batch["images"]
-        z = self._random_latents(images, draws)
-        return [_Game(self.critics["discriminator"], images, z, tf.identity)]
-
-
-class CsGan(DcGan):
-    """The same GAN, trained on the z that recovery finds. Rows of y get a second discriminator."""
-
-    learns_from_measurements = True
-
-    def __init__(self, config: CsGanConfig, operator: Operator, num_classes: int = 0) -> None:
-        super().__init__(config, operator, num_classes)
-        if config.learns_from_measurements:
-            inputs = operator.rank if config.whiten else operator.num_measurements
-            self.critics["measurement_discriminator"] = MeasurementDiscriminator(
-                inputs, config.width, config.stabilize
-            )
-
-    def _games(self, batch: Batch, draws: Draws) -> list[_Game]:
-        games = []
-        if "images" in batch:
-            images = batch["images"]
-            y, z = self.measure(images, draws), self._random_latents(images, draws)
-            z = self.inner_loop(y, z, self._contrastive_penalty(batch))
-            games.append(_Game(self.critics["discriminator"], images, z, tf.identity))
-        if "measurements" in batch:
-            if not self.config.learns_from_measurements:
-                raise InputError("Rows of y need a second discriminator. Set num_clean in Config.")
-            y = batch["measurements"]
-            z = self.inner_loop(y, self._random_latents(y, draws))
-            real, view = y, self.operator.forward
-            if self.config.whiten:
-                real, view = self.operator.whiten(y), self.operator.project
-            games.append(_Game(self.critics["measurement_discriminator"], real, z, view))
-        return games
+    def _game_on_measurements(self, y: tf.Tensor, draws: Draws) -> _Game:
+        if (critic := self.critics.get("measurement_discriminator")) is None:
+            raise InputError("Rows of y need a second discriminator. Set num_clean in Config.")
+        z = self.inner_loop(y, self._random_latents(y, draws))
+        if self.config.whiten:
+            return _Game(critic, self.operator.whiten(y), z, self.operator.project)
+        return _Game(critic, y, z, self.operator.forward)
 
     def _contrastive_penalty(self, batch: Batch) -> Objective | None:
         """Equation 24, shared out among the rows so that it enters their summed loss once."""
-        weight, margin = self.config.contrastive_weight, self.config.contrastive_margin
-        if not weight:
+        if not (weight := getattr(self.config, "contrastive_weight", 0)):
             return None
-        labels = batch["labels"]
+        labels, margin = batch["labels"], self.config.contrastive_margin
         rows = tf.cast(tf.shape(labels)[0], tf.float32)
         return lambda z: weight * losses.contrastive_loss(z, labels, margin) / rows
+
+
+class DcGan(CsGan):
+    """The same GAN with L = 0. It learns from random z, unaware of the measurements."""
+
+    learns_from_measurements = False
+
+    def inner_loop(self, y: tf.Tensor, z: tf.Tensor, penalty: Objective | None = None) -> tf.Tensor:
+        return z

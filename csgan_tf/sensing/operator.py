@@ -152,6 +152,12 @@ class Operator(abc.ABC):
             return float(np.linalg.norm(self.gains)) / math.sqrt(self.num_measurements * pixels)
         return math.sqrt(np.mean(np.square(self.response(), dtype=np.float64)) / pixels)
 
+    @functools.cached_property
+    def glow(self) -> np.ndarray:
+        """y of an image that is all white, float64 [m]."""
+        with tf.init_scope():
+            return np.asarray(self.block.forward(tf.ones([1, *self.block.image_shape])), float)[0]
+
     def response(self) -> np.ndarray:
         """y of a few fixed images of white noise, which tells one operator from another."""
 

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from csgan_tf.archives import Arrays
 from csgan_tf.chunks import rows_per_chunk
-from csgan_tf.instrument.verdict import Verdict
+from csgan_tf.instrument.verdict import Verdict, is_stuck
 from csgan_tf.recovery.observation import UNKNOWN_NOISE
 from csgan_tf.recovery.reconstructor import Reconstructor
 from csgan_tf.sensing.blocks import BlockOperator
@@ -125,6 +125,8 @@ class Graph:
         misfit = tf.where(finite, self.verdict.misfit(operator, y, result), math.nan)
         fields = {name: value for name, value in result._asdict().items() if value is not None}
         valid = self.verdict.valid(operator, y, result, misfit, noise_std >= 0)
+        if operator.block is self.operator.block:  # Else y is no longer the detector's own.
+            valid &= ~is_stuck(self.operator, y)
         return fields | {"misfit": misfit, "valid": valid}
 
     def _in_tiles(self, function: Callable[[tf.Tensor], Tensors], y: tf.Tensor) -> Tensors:

@@ -46,6 +46,18 @@ def test_invalid_images_are_listed_beside_a_file_that_cannot_mark_them(tmp_path)
     assert not listing.exists()
 
 
+@pytest.mark.parametrize("suffix", [".npy", ".tif"])
+def test_std_stands_beside_a_file_that_holds_one_array(tmp_path, suffix):
+    output, beside = tmp_path / f"x{suffix}", tmp_path / f"x.std{suffix}"
+    images = RESULT["images"]
+    write_reconstructions(output, 5, [{"images": images, "std": images / 4}])
+    np.testing.assert_array_equal(4 * read_array(str(beside)).ravel(), images.ravel())
+    with pytest.raises(InputError, match="is the input"):
+        check_output(output, [str(beside)], overwrite=True)
+    write_reconstructions(output, 5, [{"images": images}])
+    assert list(tmp_path.iterdir()) == [output]
+
+
 def test_a_folder_gets_one_png_an_image(tmp_path):
     write_reconstructions(tmp_path, 5, chunks())
     assert len(list(tmp_path.glob("*.png"))) == 5

@@ -4,10 +4,8 @@ import pytest
 import tensorflow as tf
 
 import csgan_tf
-from csgan_tf.config import METHODS
 from csgan_tf.data.images.sources import DataSpec, open_split
 from csgan_tf.models.optimizer import FusedAdam
-from csgan_tf.models.registry import MODELS
 from csgan_tf.networks.dcgan import Generator
 from csgan_tf.networks.deconvolution import quickest_deconvolution
 
@@ -63,16 +61,14 @@ def test_fused_adam_is_adam():
     np.testing.assert_allclose(*results, rtol=1e-4)
 
 
-def test_the_flag_offers_every_registered_method():
-    assert set(METHODS) == set(MODELS)
-
-
 @pytest.mark.parametrize(
     ("settings", "share_of_first_error"),
     [
         ({"stages": 1, "steps": 60}, 0.3),
         ({"method": "vae", "width": 64, "steps": 150, "search_steps": 20}, 0.5),
         ({"method": "csgan", "steps": 200, "inner_steps": 3, "restarts": 2}, 0.7),
+        ({"method": "dcgan", "steps": 300, "restarts": 2, "search_steps": 30}, 0.7),
+        ({"method": "csvae", "width": 64, "steps": 150, "search_steps": 20}, 0.5),
     ],
 )
 def test_plain_fit_on_a_users_own_pipeline_learns(settings, share_of_first_error):

@@ -1,5 +1,7 @@
 """Training from measurements, and the contrastive latent space."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -8,8 +10,8 @@ from PIL import Image
 import csgan_tf
 from csgan_tf.data.images.sources import DataSpec, open_split
 from csgan_tf.models.classifier import LatentClassifier
-from csgan_tf.models.randomness import Draws
 from csgan_tf.workflows.training.data import TrainingData
+from tests.system.support import spots
 
 TINY_GAN = {"method": "csgan", "width": 2, "inner_steps": 2, "search_steps": 3, "restarts": 1}
 
@@ -89,24 +91,30 @@ def test_the_contrastive_term_gathers_each_class_in_the_inner_loop(digits):
         settings = TINY_GAN | {"contrastive_weight": weight, "inner_steps": 30, "inner_rate": 0.2}
         settings["prior_weight"] = 0.01  # An untrained G is so flat that the prior would gather z.
         model = csgan_tf.build_model(csgan_tf.Config.create(**settings), operator)
-        (game,) = model._games(batch, Draws(0, tf.constant(0)))
-        spreads.append(game.z.numpy()[::2].std(axis=0).mean())
+        model.compile()
+        with mock.patch.object(model, "inner_loop", wraps=model.inner_loop) as inner_loop:
+            model.train_step(batch)
+        z = model.inner_loop(*inner_loop.call_args.args)
+        spreads.append(z.numpy()[::2].std(axis=0).mean())
     assert spreads[1] < spreads[0] / 3
 
 
-def test_a_gans_classifiers_learn_from_latents_found_without_labels(tmp_path, small_digits):
-    labels = np.arange(80) % 2
-    np.savez(tmp_path / "data.npz", images=small_digits[:80], labels=labels)
-    settings = TINY_GAN | {"contrastive_weight": 600, "steps": 2, "noise_std": 0}
+def test_a_gans_classifiers_learn_from_latents_found_without_labels(tmp_path):
+    images, labels = spots(400)
+    np.savez(tmp_path / "data.npz", images=images[:300], labels=labels[:300])
+    settings = TINY_GAN | {"contrastive_weight": 1, "steps": 200, "search_steps": 30}
+    settings |= {"width": 8, "latent_dim": 4, "num_measurements": 16, "noise_std": 0}
     csgan_tf.train(tmp_path / "run", data=tmp_path / "data.npz", **settings)
 
     run = csgan_tf.load(tmp_path / "run")
-    y = run.measure(small_digits[:80])
+    y = run.measure(images)
     unlabelled = run.recover(y, "refined", check=False)["latents"]
     stored = np.load(tmp_path / "run" / "classifier.npz")["latents"]
     assert np.abs(stored[:, None] - unlabelled[None]).max(axis=2).min(axis=1).max() < 1e-3
+    by_chance = max(labels[300:].mean(), 1 - labels[300:].mean())
     for kind in ("network", "knn"):
-        np.testing.assert_allclose(run.classify(y, kind, check=False).sum(axis=1), 1, atol=1e-5)
+        named = run.classify(y[300:], kind, check=False).argmax(axis=1)
+        assert np.mean(named != labels[300:]) < (1 - by_chance) / 2
 
 
 def test_the_neighbour_vote_is_scikit_learns():

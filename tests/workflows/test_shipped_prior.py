@@ -9,8 +9,11 @@ from PIL import Image
 import csgan_tf
 from csgan_tf import InputError
 from csgan_tf.models import shipped
+from csgan_tf.recovery.observation import Observation
+from csgan_tf.recovery.photo.evidence import Evidence
 from csgan_tf.runs.rivals import recovered
 from csgan_tf.runs.untrained import BaselineRun
+from csgan_tf.sensing.blocks import covering
 
 with Image.open(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False)) as portrait:
     PORTRAIT = np.asarray(portrait.reduce(4), np.float32)[None] / 255
@@ -24,6 +27,27 @@ def psnr(images, truth=GREY):
 
 def by(run, y):
     return recovered(run.reconstructor(), run.operator, y)
+
+
+def test_an_operator_is_judged_alike_at_every_size_of_picture():
+    """The network is trained at one size, and knows the operator by these figures alone."""
+    block = csgan_tf.create_operator("binary01", (32, 32, 1), 128)
+
+    def coverage(side):
+        operator = covering(block, (side, side))
+        seen = Observation.of(operator, operator.forward(tf.ones([1, side, side, 1])), -1.0, 0.0)
+        return Evidence(seen).coverage(tf.ones([1, 1]))
+
+    for side in 32, 96, 256:
+        np.testing.assert_allclose(np.log(coverage(side)), np.log(coverage(64)), atol=0.5)
+
+
+def test_loud_noise_under_mirrors_leaves_a_small_picture_no_worse_than_a_linear_one():
+    prior, scene = csgan_tf.pretrained("binary01", (32, 32, 1)), GREY[:, ::2, ::2]
+    y = prior.measure(scene, 20.0)
+    flags = {"image_shape": (32, 32, 1), "noise_std": 20.0, "check": False}
+    linear = csgan_tf.reconstruct(y, "binary01", baseline="stationary", **flags)
+    assert psnr(csgan_tf.reconstruct(y, "binary01", **flags), scene) > psnr(linear, scene) - 1
 
 
 @pytest.fixture(scope="module")

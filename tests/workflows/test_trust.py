@@ -168,6 +168,13 @@ def test_a_stuck_detector_is_named(scenes):
         check(operator, 0 * y + y.mean(axis=1, keepdims=True))
 
 
+def test_a_stuck_row_is_invalid_by_itself(scenes):
+    prior = csgan_tf.pretrained("binary01", SHAPE, preset="fast")
+    y = prior.measure(scenes[:2])
+    y[0] = y[0].mean()
+    assert prior.recover(y, once=True, check=False)["valid"].tolist() == [False, True]
+
+
 @pytest.mark.parametrize("name", ["gaussian", "binary01", "hadamard_pairs"])
 def test_wild_readings_are_replaced_and_no_others(scenes, name):
     operator, y = measured(name, scenes)
