@@ -23,6 +23,7 @@ from csgan_tf.sensing.stationary import Stationary
 from csgan_tf.sensing.whitening import RANK_CUTOFF
 
 Arrays = dict[str, np.ndarray]
+Family = Callable[[np.random.Generator, float], Operator]
 
 TILE, SIDE = 32, 64
 _TILE_SHAPE, _TILE_PIXELS = (TILE, TILE, 1), TILE * TILE
@@ -124,16 +125,16 @@ class Frequencies(_Drawn):
 
 def random_tiles(rng: np.random.Generator) -> Arrays:
     """Random patterns, which take the longest to learn."""
-    family = rng.choice([_gaussian, _gaussian, _gaussian, _coin_flips])
-    return _tile_arrays(
-        family, int(rng.integers(3 * _VARIANTS if family is _gaussian else _VARIANTS))
-    )
+    return _tile_arrays(_one_of(_RANDOM_FAMILIES, rng), int(rng.integers(3 * _VARIANTS)))
 
 
 def any_tiles(rng: np.random.Generator) -> Arrays:
-    families, weights = list(_FAMILIES), np.array(list(_FAMILIES.values()))
-    family = families[rng.choice(len(families), p=weights / weights.sum())]
-    return _tile_arrays(family, int(rng.integers(_VARIANTS)))
+    return _tile_arrays(_one_of(_FAMILIES, rng), int(rng.integers(_VARIANTS)))
+
+
+def _one_of(families: dict[Family, float], rng: np.random.Generator) -> Family:
+    weights = np.array(list(families.values()))
+    return list(families)[rng.choice(len(families), p=weights / weights.sum())]
 
 
 def colour_tiles(rng: np.random.Generator) -> Arrays:
@@ -153,7 +154,7 @@ def frequencies(rng: np.random.Generator) -> Arrays:
 
 
 @functools.cache
-def _tile_arrays(family: Callable[[np.random.Generator, float], Operator], variant: int) -> Arrays:
+def _tile_arrays(family: Family, variant: int) -> Arrays:
     """A family's variants are spread evenly over its range, from the fewest rows to the most."""
     place = (0.5 + variant * (5**0.5 - 1) / 2) % 1
     operator = family(np.random.default_rng(variant), place)
@@ -248,7 +249,38 @@ def _smooth_patterns(rng: np.random.Generator, place: float) -> Operator:
     return MatrixOperator(basis.T, _TILE_SHAPE)
 
 
-_FAMILIES = {
+def _speckle(rng: np.random.Generator, place: float) -> Operator:
+    """Laser light through a diffuser. Its grains are wide, so it barely sees fine detail."""
+    radii = _radii(np.fft.fftfreq(SIDE)[:, None], np.fft.fftfreq(SIDE))
+    pupil = np.exp(-((4.5 * log_uniform(rng, 0.6, 4) * radii) ** 2))
+    phases = rng.random((round(_rate(0.2 + 0.8 * place) * _TILE_PIXELS), SIDE, SIDE))
+    light = abs(np.fft.ifft2(pupil * np.exp(2j * np.pi * phases))[:, :TILE, :TILE]) ** 2
+    return MatrixOperator(light.reshape(len(light), -1), _TILE_SHAPE)
+
+
+def _ill_conditioned(rng: np.random.Generator, place: float) -> Operator:
+    rows = _gaussian(rng, 0.3 + 0.7 * place).patterns(0, _TILE_PIXELS).reshape(-1, _TILE_PIXELS)
+    gains = np.geomspace(1, log_uniform(rng, 1e-5, 0.1), len(rows))
+    return MatrixOperator(gains[:, None] * rows, _TILE_SHAPE)
+
+
+def _radon_matrix(rng: np.random.Generator, place: float) -> Operator:
+    """As a user's own system matrix, whose SVD has very weak directions."""
+    radon = _radon(rng, place)
+    rows = radon.patterns(0, radon.num_measurements)
+    return MatrixOperator(rows.reshape(-1, _TILE_PIXELS), _TILE_SHAPE)
+
+
+_RANDOM_FAMILIES: dict[Family, float] = {
+    _gaussian: 7,
+    _coin_flips: 1.4,
+    _speckle: 1,
+    _ill_conditioned: 0.6,
+}
+_FAMILIES: dict[Family, float] = {
+    _speckle: 1.5,
+    _ill_conditioned: 1,
+    _radon_matrix: 1,
     _gaussian: 4,
     _coin_flips: 1.5,
     _hadamard: 4,
@@ -256,7 +288,7 @@ _FAMILIES = {
     _inpainting: 2,
     _complete: 1,
     _superresolution: 1.5,
-    _radon: 2.5,
+    _radon: 2,
     _sparse: 0.7,
     _small_blocks: 0.5,
     _smooth_patterns: 1.5,

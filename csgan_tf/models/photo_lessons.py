@@ -18,6 +18,8 @@ from csgan_tf.sensing.operator import Operator
 
 _CLEAN_SHARE, _TOLD_SHARE, _POISSON_SHARE = 0.45, 0.35, 0.15
 _SNR_RANGE_DB = -2.0, 52.0
+# The range always reaches down to this level. Where y is mostly one glow, 52 dB is still loud.
+_QUIET_LEVEL = 2e-6
 
 
 class Lesson(NamedTuple):
@@ -107,7 +109,11 @@ def under_operator(operator: Operator, images: tf.Tensor, floor: float, draws: D
 def _noise_levels(energy: tf.Tensor, floor: float, draws: Draws) -> tuple[tf.Tensor, tf.Tensor]:
     """For pictures whose y has this mean square [P, 1]: a noise level, and whether it is told."""
     count, (low, high) = tf.shape(energy)[0], _SNR_RANGE_DB
-    level = energy * 10 ** -((low + (high - low) * draws.uniform(count, 1)) / 10)
+    loudest, least = (
+        energy * 10 ** (-low / 10),
+        tf.minimum(energy * 10 ** (-high / 10), _QUIET_LEVEL),
+    )
+    level = loudest * tf.math.divide_no_nan(least, loudest) ** draws.uniform(count, 1)
     level = tf.where(draws.uniform(count, 1) < _CLEAN_SHARE, 0.0, level)
     return tf.maximum(level, floor) + LEAST_NOISE_LEVEL, draws.uniform(count, 1) < _TOLD_SHARE
 
