@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,13 +16,19 @@ from csgan_tf.data.images.sources import DataSpec, open_split
 TOLERANCE = 1e-4
 
 
-def largest_difference(program: Path, folder: Path, method: str) -> float:
-    from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
-
+def opened(folder: Path, method: str) -> Any:
+    if method == "shipped":
+        return csgan_tf.pretrained("gaussian", (28, 28, 1))
     sizes = {"steps": 4, "stages": 1, "width": 4, "inner_steps": 1, "search_steps": 5}
     own = CONFIGS[method].own(sizes)
     csgan_tf.train(folder / "run", data="sample", method=method, validate_every=4, **own)
-    run = csgan_tf.load(folder / "run")
+    return csgan_tf.load(folder / "run")
+
+
+def largest_difference(program: Path, folder: Path, method: str) -> float:
+    from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+
+    run = opened(folder, method)
     y = run.measure(open_split(DataSpec("sample"), "test").read(np.arange(7)))
     export = run.export(folder / "export")
 
@@ -37,7 +44,7 @@ def largest_difference(program: Path, folder: Path, method: str) -> float:
 def main(program: Path, folder: Path) -> int:
     runtime.import_quietly()
     failures = 0
-    for method in ("unrolled", "csgan"):
+    for method in ("shipped", "unrolled", "csgan"):
         difference = largest_difference(program, folder / method, method)
         failures += not difference <= TOLERANCE
         print(f"{method}: C and Python differ by at most {difference:.1e} (limit {TOLERANCE:.0e})")

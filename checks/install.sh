@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs the last commit into clean environments outside the checkout, from a built wheel and from
-# a git URL. In each, the installed commands train on the sample and reconstruct.
+# a git URL. In each, the installed commands reconstruct with the shipped weights, and with a run
+# that they train on the sample.
 #
 #   checks/install.sh [wheel] [git]
 #
@@ -38,8 +39,12 @@ for route in "$@"; do
   env/bin/csgan-train --run_dir=run --data=sample --steps=20 --stages=1
   env/bin/csgan-measure --run_dir=run --data=sample --split=test --output=y.npy
   env/bin/csgan-reconstruct --run_dir=run --measurements=y.npy --output=images.npy
+  env/bin/csgan-evaluate --operator=hadamard_cake --image_shape=32,32,1 --data=sample \
+    --num_images=8 --baselines=inverse --output=shipped
   env/bin/python - <<'PYTHON'
+import json
 import sys
+from pathlib import Path
 
 import numpy as np
 
@@ -49,6 +54,8 @@ assert csgan_tf.__file__.startswith(sys.prefix), csgan_tf.__file__
 images = np.load("images.npy")
 assert images.shape == (len(np.load("y.npy")), 28, 28, 1), images.shape
 assert 0 <= images.min() < images.max() <= 1
+scores = json.loads(Path("shipped/metrics.json").read_text())["methods"]
+assert scores["shipped"]["mse"] < scores["inverse"]["mse"] / 1.5, scores
 PYTHON
   echo "The install from $route works."
   rm -rf env

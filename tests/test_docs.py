@@ -3,6 +3,7 @@
 import importlib
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,7 @@ def examples(page, language):
 
 
 def run_commands(example, shorter=("--steps=20", "--stages=1")):
+    example = example.replace("\\\n", "")
     lines = [shlex.split(line) for line in example.splitlines() if line.startswith("csgan-")]
     assert lines
     for name, *flags in lines:
@@ -43,6 +45,33 @@ def empty_folder(tmp_path, monkeypatch):
 def test_python_examples_run(page):
     for example in examples(f"docs/{page}", "python"):
         exec(example, {})
+
+
+def follow(guide):
+    """Runs a guide's commands and scripts in their order, and gives the scripts' variables."""
+    shutil.copytree(ROOT / "docs/example", "docs/example")
+    text, names = (ROOT / "docs" / guide).read_text(encoding="utf-8"), {}
+    for language, example in re.findall(r"```(sh|python)\n(.*?)```", text, re.DOTALL):
+        run_commands(example) if language == "sh" else exec(example, names)
+    return names
+
+
+def test_the_guide_to_a_single_pixel_camera_ends_in_its_scene():
+    scene = follow("single-pixel-camera.md")["scene"]
+    with Image.open("picture/00000.png") as picture:
+        assert np.corrcoef(np.ravel(picture), scene.ravel())[0, 1] > 0.95
+
+
+def test_the_guide_to_mri_beats_zero_filling():
+    phantom = follow("mri.md")["phantom"]
+    pictures = np.load("slice.npz")["images"], np.load("zero_filled.npy")
+    ours, plain = (np.mean((each.squeeze() - phantom) ** 2) for each in pictures)
+    assert ours < plain / 10
+
+
+def test_the_guide_to_a_forward_model_ends_in_its_scene():
+    names = follow("forward-model.md")
+    assert np.mean((names["result"]["images"] - names["scene"]) ** 2) < names["scene"].var() / 10
 
 
 def test_the_commands_run_and_their_export_serves():
