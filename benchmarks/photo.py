@@ -1,10 +1,11 @@
 """The shipped prior, with no training by the user.
 
-    python benchmarks/photo.py --shared=DIR --parts=table,everywhere,colour,training
+    python benchmarks/photo.py --shared=DIR --parts=table,everywhere,matrices,colour,training
 
 `table` has the photographs and scans that published networks are scored on. `everywhere` sets the
-prior beside TV and `stationary` for each kind of scene, operator and noise. `colour` sets one
-colour pass beside three grey ones, and `training` trains the prior further.
+prior beside TV and `stationary` for each kind of scene, operator and noise, and `matrices` for
+ill-conditioned matrices. `colour` sets one colour pass beside three grey ones, and `training`
+trains the prior further.
 The prior is never told the noise. Its rivals are, and TV is tuned on other pictures.
 """
 
@@ -16,6 +17,7 @@ from typing import Any
 import numpy as np
 import scenes
 from absl import app, flags
+from scipy import ndimage
 from timing import print_header, print_row
 
 import csgan_tf
@@ -27,7 +29,7 @@ from csgan_tf.serving.graph import Graph
 SHARED = flags.DEFINE_string(
     "shared", None, "Holds the public data sets under data/.", required=True
 )
-PARTS = flags.DEFINE_list("parts", ["table", "everywhere", "colour", "training"], "What to score.")
+PARTS = flags.DEFINE_list("parts", "table,everywhere,matrices,colour,training", "What to score.")
 SPLIT = flags.DEFINE_enum("split", "test", ["validation", "test"], "Of `everywhere`'s scenes.")
 
 # In dB. No noise at all is None.
@@ -94,20 +96,36 @@ def radial_mask() -> dict[str, Any]:
 
 
 def everywhere() -> None:
-    """Each figure is the prior's lead in dB over the better rival. A miss is in bold."""
     bell = np.exp(-np.square(np.arange(-4, 5)) / 4.5)
     options = {"convolution": {"psf": np.outer(bell, bell) / bell.sum() ** 2}}
+    beside_rivals({name: {"operator": name, **options.get(name, {})} for name in OPERATORS}, SNRS)
+
+
+def matrices() -> None:
+    """They share no code with those that the prior learned from."""
+    generator, (side, _, _) = np.random.default_rng(0), scenes.SMALL
+    fields = generator.standard_normal((400, side, side, 2)) @ [1, 1j]
+    left, _, right = np.linalg.svd(generator.standard_normal((256, side**2)), full_matrices=False)
+    given = {
+        "speckle": abs(ndimage.gaussian_filter(fields, (0, 3, 3))).reshape(400, -1) ** 2,
+        "condition 1e5": left * np.geomspace(1, 1e-5, 256) @ right,
+    }
+    beside_rivals({name: {"operator": each} for name, each in given.items()}, (None, 50, 30, 10))
+
+
+def beside_rivals(operators: dict[str, dict[str, Any]], snrs: tuple[int | None, ...]) -> None:
+    """Each figure is the prior's lead in dB over the better rival. A miss is in bold."""
     tuning = scenes.of_each_kind(SHARED.value, "train", 2)
     kinds = scenes.of_each_kind(SHARED.value, SPLIT.value, 4)
     misses = []
-    print_header("Operator", *(f"{kind}: {', '.join(map(str, SNRS))} dB" for kind in kinds))
-    for name in OPERATORS:
-        run = csgan_tf.pretrained(name, scenes.SMALL, **options.get(name, {}))
+    print_header("Operator", *(f"{kind}: {', '.join(map(str, snrs))} dB" for kind in kinds))
+    for name, given in operators.items():
+        run = csgan_tf.pretrained(image_shape=scenes.SMALL, **given)
         tv, stationary = (BASELINES[each](run.operator) for each in ("tv", "stationary"))
         cells = []
         for kind, images in kinds.items():
             leads, rms = [], np.sqrt(np.mean(np.square(run.measure(images, 0.0))))
-            for snr in SNRS:
+            for snr in snrs:
                 noise_std = 0.0 if snr is None else float(rms * 10 ** (-snr / 20))
                 tv.tune(tuning[kind], run.measure(tuning[kind], noise_std), noise_std)
                 y = run.measure(images, noise_std, seed=1)
@@ -166,7 +184,7 @@ def training() -> None:
 
 
 def main(_: list[str]) -> None:
-    parts = {each.__name__: each for each in (table, everywhere, colour, training)}
+    parts = {each.__name__: each for each in (table, everywhere, matrices, colour, training)}
     for name in PARTS.value:
         parts[name]()
 

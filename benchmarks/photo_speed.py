@@ -2,7 +2,8 @@
 
     python benchmarks/photo_speed.py --shared=DIR --peer_python=peers/bin/python
 
-The picture is the middle of a Kodak photograph, under the camera's 10% matrix. The peer is an
+Times are means over the middles of eight Kodak photographs, under the camera's 10% matrix, since
+the checks of a file take longer for some scenes. The command takes the first. The peer is an
 untrained network of SODAS-Net's shape, in PyTorch.
 """
 
@@ -28,13 +29,13 @@ def time_preset(preset: str, folder: Path) -> list[float]:
     matrix = data / "camera/phi_0_10_1089.mat"
     camera: dict[str, Any] = {"operator": matrix, "pixel_order": "F", "preset": preset}
     run = csgan_tf.pretrained(blocks=True, **camera)
-    y = run.measure(scenes.photographs(data / "photos/kodak.zip", (256, 256, 1), 1), 0.0)
-    np.save(folder / "y.npy", y)
+    ys = run.measure(scenes.photographs(data / "photos/kodak.zip", (256, 256, 1), 8), 0.0)[:, None]
+    np.save(folder / "y.npy", ys[0])
     saved = tf.saved_model.load(str(run.export(folder / "export")))
     files = {"measurements": folder / "y.npy", "output": folder / "picture.npy"}
     return [
-        seconds(lambda: run.reconstruct(y), budget=4),
-        seconds(lambda: saved.signatures["picture"](tf.constant(y))["images"].numpy(), budget=4),
+        seconds(lambda: list(map(run.reconstruct, ys)), budget=10) / len(ys),
+        seconds(lambda: [saved.signatures["picture"](tf.constant(y)) for y in ys], 6) / len(ys),
         run_command("reconstruct", "--blocks", **camera, **files)["seconds"],
     ]
 

@@ -54,7 +54,7 @@ assert csgan_tf.__file__.startswith(sys.prefix), csgan_tf.__file__
 images = np.load("images.npy")
 assert images.shape == (len(np.load("y.npy")), 28, 28, 1), images.shape
 assert 0 <= images.min() < images.max() <= 1
-scores = json.loads(Path("shipped/metrics.json").read_text())["methods"]
+scores = json.loads(Path("shipped/metrics.json").read_text())["reconstruction"]
 assert scores["shipped"]["mse"] < scores["inverse"]["mse"] / 1.5, scores
 PYTHON
   echo "The install from $route works."

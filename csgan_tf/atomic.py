@@ -30,15 +30,20 @@ def staged(destination: str | Path) -> Iterator[Path]:
         # The name is kept because libraries choose a format by its suffix.
         path = staging / destination.name
         yield path
-        if path.is_file():
-            with path.open("rb+") as file:
-                os.fsync(file.fileno())
+        flush(path)
         if is_filled and path.is_dir():
             _move_entries(path, destination)
         else:
             path.replace(destination)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+def flush(path: Path) -> None:
+    """Waits until a file is on the disk."""
+    if path.is_file():
+        with path.open("rb+") as file:
+            os.fsync(file.fileno())
 
 
 def _move_entries(source: Path, destination: Path) -> None:

@@ -88,9 +88,15 @@ def device_choices(wide_layers: bool = False) -> dict[str, str]:
     }
 
 
+@functools.cache
 def lone_pictures_are_slow() -> bool:
     """Without AVX-512, oneDNN convolves a batch of one some 700 times slower than one of two."""
-    return os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1" and not _cpu_has("avx512f")
+    import tensorflow as tf
+
+    # Nothing public tells whether oneDNN is on, which also depends on the processor and system.
+    from tensorflow.python.util._pywrap_util_port import IsMklEnabled
+
+    return IsMklEnabled() and not _cpu_has("avx512f") and not tf.config.list_physical_devices("GPU")
 
 
 def _cpu_has_bfloat16() -> bool:

@@ -2,3 +2,6 @@ import os
 
 # Before TensorFlow loads, or it logs a traceback for every error that a test provokes.
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# The tests' operations are too small to share out, and idle threads would spin against each other.
+for name in "TF_NUM_INTRAOP", "TF_NUM_INTEROP", "OMP_NUM", "OPENBLAS_NUM":
+    os.environ.setdefault(f"{name}_THREADS", "1")

@@ -94,7 +94,8 @@ def test_the_examples_with_a_users_own_files_run(page, order):
         np.save(name, values)
         scipy.io.savemat(f"{name}.mat", {name: values})
     run_commands(examples(page, "sh")[-1], ["--steps=20", "--stages=0"])
-    assert len(list(Path("pictures").glob("*.png"))) == 40
+    pictures = [np.asarray(Image.open(each)) for each in sorted(Path("pictures").glob("*.png"))]
+    assert np.mean((np.array(pictures) / 255 - images[..., 0]) ** 2) < images.var() / 4
 
 
 def test_links_lead_to_files():

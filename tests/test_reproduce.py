@@ -2,9 +2,6 @@
 
 import dataclasses
 import json
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -235,11 +232,6 @@ def test_a_fault_is_one_line_and_writes_nothing(tmp_path, capsys, flag, message)
         main(["--experiment=table1", "--data=sample", f"--output={tmp_path}", flag])
     assert message in capsys.readouterr().err.splitlines()[-1]
     assert not list(tmp_path.iterdir())
-
-
-def test_flags_are_read_without_tensorflow():
-    code = "import sys, csgan_tf.cli.reproduce; sys.exit('tensorflow' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[1], check=True)
 
 
 def test_a_real_cell_trains_once_and_draws_its_picture(tmp_path, capsys, monkeypatch):

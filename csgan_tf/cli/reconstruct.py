@@ -14,7 +14,8 @@ from csgan_tf.config import RECOVERIES, parse_image_shape
 COMMAND = Command("reconstruct", __doc__)
 shared_flags.add_output(
     COMMAND,
-    ".npy of [N, H, W, C]; .npz or .mat, with latents too; .tif of floats; or a folder for PNGs.",
+    ".npy of [N, H, W, C] or .tif of floats, with std in a file beside it; .npz or .mat, with "
+    "every result; or a folder for PNGs.",
 )
 COMMAND.flag(
     flags.DEFINE_enum, "recovery", None, RECOVERIES, "Default: the method's most accurate."

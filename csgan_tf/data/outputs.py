@@ -86,6 +86,8 @@ def write_reconstructions(path: str | Path, count: int, chunks: Chunks) -> None:
         with atomic.staged(path) as staging:
             paths = {"images": staging, "std": staging.with_name(f"std-{staging.name}")}
             _ONE_ARRAY_WRITERS[suffix](paths.__getitem__, count, _stackable(count, chunks))
+            for each in paths.values():  # The wait comes before anything old is touched.
+                atomic.flush(each)
             std_file.unlink(missing_ok=True)
             listing.unlink(missing_ok=True)
             if paths["std"].exists():

@@ -1,5 +1,6 @@
 """Files that are in the wrong order or layout, or that no image could have given."""
 
+import dataclasses
 import math
 from collections.abc import Callable, Iterator
 
@@ -39,11 +40,13 @@ Densities = tuple[np.ndarray, np.ndarray]
 
 def check_order(file: Rows, likelihood: Likelihood) -> None:
     """Refuses a file that is far likelier as pictures once a known mistake is undone."""
-    y = in_double(
-        file.spread(min(2 * _PROBE_ROWS, rows_per_chunk(likelihood.operator.image_shape)))
-    )
+    operator = likelihood.operator
+    most = min(2 * _PROBE_ROWS, rows_per_chunk(operator.image_shape))
+    y = in_double(file.spread(most))
     spreads = y.std(axis=1)
-    if np.all(is_stuck(likelihood.operator, y)):
+    # Uneven dark frames would hide it.
+    as_stored = dataclasses.replace(file, offset=0.0).spread(most)
+    if y.all() and np.all(is_stuck(operator, as_stored, least_light=0)):
         raise InputError(
             f"{file.label} has the same reading for every pattern, so the detector is saturated "
             f"or the patterns did not change; {OVERRIDE}"

@@ -99,11 +99,16 @@ class Verdict:
         return result.noise_std <= tf.maximum(_OVER_OWN * own, _OVER_TYPICAL * typical)
 
 
-def is_stuck(operator: Operator, y: tf.Tensor) -> tf.Tensor:
-    """Whether each row has one reading throughout, as a saturated detector gives and no scene."""
-    if np.ptp(operator.glow) <= ROUNDING * abs(operator.glow).max():
+def is_stuck(operator: Operator, y: tf.Tensor, least_light: float = 1 / 255) -> tf.Tensor:
+    """Whether each row has one reading throughout, as a saturated detector gives and no scene.
+
+    A row may be merely dark if an even scene of `least_light` would read more.
+    """
+    glow = operator.glow
+    if np.ptp(glow) <= ROUNDING * abs(glow).max():
         return tf.zeros_like(y[:, 0], tf.bool)
-    return tf.reduce_all(y == y[:, :1], axis=1) & (y[:, 0] != 0)
+    is_lit = abs(y[:, 0]) > least_light * float(np.sqrt(np.mean(glow**2)))
+    return tf.reduce_all(y == y[:, :1], axis=1) & is_lit
 
 
 def expected_error(std: tf.Tensor) -> tf.Tensor:

@@ -28,8 +28,6 @@ _SPREAD_OUT = 1 / 8
 
 def without_wild_readings(file: Rows, likelihood: Likelihood) -> Rows:
     """With each wild reading replaced by what the others predict. The same file if it has none."""
-    if not likelihood.operator.orthonormal:
-        return file
     size, found = rows_per_chunk(likelihood.operator.image_shape), []
     for number, y in enumerate(file.chunks(size)):
         mended = mended_rows(likelihood, in_double(y))

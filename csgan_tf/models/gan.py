@@ -63,7 +63,7 @@ class CsGan(SearchedPrior):
             # 6 to 8: L steps on |y − A G(z)|² + λ |z|², which is equation 16.
             z = self.inner_loop(y, z, self._contrastive_penalty(batch))
             games.append(_Game(self.critics["discriminator"], x, z, tf.identity))
-        if "measurements" in batch:  # What Algorithm 2 adds.
+        if "measurements" in batch and self.learns_from_measurements:  # Algorithm 2 adds this.
             games.append(self._game_on_measurements(batch["measurements"], draws))
 
         # 9: equation 17.
@@ -139,6 +139,9 @@ class DcGan(CsGan):
     """The same GAN with L = 0. It learns from random z, unaware of the measurements."""
 
     learns_from_measurements = False
+
+    def measure(self, images: tf.Tensor, draws: Draws) -> tf.Tensor:
+        return self.operator.forward(images)  # Nothing reads it, so it draws no noise.
 
     def inner_loop(self, y: tf.Tensor, z: tf.Tensor, penalty: Objective | None = None) -> tf.Tensor:
         return z

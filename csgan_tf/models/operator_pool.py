@@ -10,6 +10,7 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
+from csgan_tf.archives import Arrays
 from csgan_tf.data.images.drawings import log_uniform
 from csgan_tf.sensing import fft
 from csgan_tf.sensing.blocks import BlockOperator
@@ -22,7 +23,6 @@ from csgan_tf.sensing.sparse import SparseOperator
 from csgan_tf.sensing.stationary import Stationary
 from csgan_tf.sensing.whitening import RANK_CUTOFF
 
-Arrays = dict[str, np.ndarray]
 Family = Callable[[np.random.Generator, float], Operator]
 
 TILE, SIDE = 32, 64
@@ -50,9 +50,6 @@ class _Drawn(Operator):
 
     def backproject(self, w: tf.Tensor) -> tf.Tensor:
         return self.adjoint(w)
-
-    def noise_variance(self, level: tf.Tensor) -> tf.Tensor:
-        return level * self._profile
 
 
 class Tiles(_Drawn):

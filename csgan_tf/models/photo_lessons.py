@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from csgan_tf.archives import Arrays
 from csgan_tf.data.images.image_set import ImageSet
 from csgan_tf.data.images.scenes import draw_scene
 from csgan_tf.data.pipelines import stream
 from csgan_tf.models import operator_pool
-from csgan_tf.models.operator_pool import SIDE, Arrays, Frequencies, Tiles
+from csgan_tf.models.operator_pool import SIDE, Frequencies, Tiles
 from csgan_tf.models.randomness import Draws
 from csgan_tf.recovery.observation import LEAST_NOISE_LEVEL, UNKNOWN_NOISE, Observation
 from csgan_tf.sensing.noise import add_noise

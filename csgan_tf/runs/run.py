@@ -19,6 +19,7 @@ from csgan_tf.instrument.mistakes import fits_better_transposed
 from csgan_tf.instrument.mosaic import Mosaic
 from csgan_tf.instrument.noise import JUDGED_ROWS
 from csgan_tf.instrument.operators import open_operator
+from csgan_tf.instrument.scale import Recover
 from csgan_tf.instrument.verdict import Verdict
 from csgan_tf.recovery.reconstructor import Reconstructor
 from csgan_tf.sensing.noise import simulate_pictures
@@ -147,11 +148,18 @@ class Run(abc.ABC):
         `once` says that no other file follows, so that a short one need not wait for tracing.
         """
         graph, instrument = self.graph(recovery), Instrument(self.operator, **reading)
-        trial = graph.untraced if once and not graph.reconstructor.searches else graph
-        judge = functools.partial(fits_better_transposed, self.operator, trial, graph.verdict)
-        calibration = Calibration(
-            instrument, instrument.read(measurements, judge), trial, graph.verdict
-        )
+
+        def quickest(num_rows: int, rows_each: int | None = None) -> Recover:
+            is_traced = not once or graph.is_worth_tracing(num_rows, rows_each)
+            return graph if is_traced else graph.untraced
+
+        judge = functools.partial(fits_better_transposed, self.operator, quickest(1), graph.verdict)
+        file = instrument.read(measurements, judge)
+        # Without blocks, [N, 1, m] is a batch with a spare axis, as PyTorch gives it.
+        is_batch = file.grid is None or (not self.config.blocks and len(file) in file.grid)
+        is_batch = is_batch and instrument.block_positions is None
+        on_rows = quickest(len(file) if is_batch else 1)
+        calibration = Calibration(instrument, file, on_rows, graph.verdict)
         file, checked, method = calibration.file, calibration.checked, graph.reconstructor
         gain = abs(file.gain)
         noise = None if instrument.noise_std is None else instrument.noise_std / gain
@@ -161,14 +169,11 @@ class Run(abc.ABC):
             # The blocks of a picture show their noise far better together than a network sees it.
             if noise is None and y.ndim > 2 and not method.judges_noise:
                 level = calibration.noise_in(y, method.floor_level)
-            blocks = y[0].size // file.width if y.ndim > 2 else None
-            is_traced = not once or graph.is_worth_tracing(len(file), blocks)
-            result = (graph if is_traced else graph.untraced)(y, level)
+            on_y = on_rows if is_batch else quickest(len(file), y.size // file.width)
+            result = on_y(y, level)
             return result | {"noise_std": result["noise_std"] * np.float32(gain)}
 
-        # Without blocks, [N, 1, m] is a batch with a spare axis, as PyTorch gives it.
-        is_batch = file.grid is None or (not self.config.blocks and len(file) in file.grid)
-        if instrument.block_positions is None and is_batch:
+        if is_batch:
             if noise is None and method.assumes_floor:
                 rows = file.spread(min(JUDGED_ROWS, rows_per_chunk([file.width])))
                 noise = calibration.noise_in(rows, method.floor_level)

@@ -64,6 +64,8 @@ CASES = {
     ),
 }
 every_case = pytest.mark.parametrize("name", CASES)
+# These differ from `photo`, `csgan` and `vae` only in how they learn.
+EXPORTED = [name for name in CASES if name not in ("pretraining", "dcgan", "csvae")]
 
 
 @pytest.fixture(scope="module")
@@ -86,7 +88,7 @@ def served(case, tmp_path_factory):
     """What each export gives in one process that can import neither csgan_tf nor Keras."""
     requests = {
         name: (str(case(name).export), {"serving_default": batches_for(case(name))})
-        for name in CASES
+        for name in EXPORTED
     }
     requests["blocks"][1]["picture"] = block_grids(case("blocks").run)
     folder = tmp_path_factory.mktemp("served")
@@ -114,7 +116,7 @@ def test_training_moves_the_weights(case, name):
     assert any(not np.array_equal(before[key], after[key]) for key in drawing)
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name != "indices"])
+@pytest.mark.parametrize("name", [*MODELS, "blocks", "function", "sparse", "mask"])
 def test_an_interrupted_run_resumes_to_the_same_weights(case, name, tmp_path):
     whole = case(name)
     run_dir = whole.interrupted(tmp_path)
@@ -131,7 +133,7 @@ def test_a_loaded_run_holds_the_best_weights(case, name):
         np.testing.assert_array_equal(variable.numpy(), best[key])
 
 
-@every_case
+@pytest.mark.parametrize("name", EXPORTED)
 def test_the_export_matches_the_library_without_it(case, served, name):
     for y, answer in zip(batches_for(case(name)), served[name]["serving_default"], strict=True):
         settings = case(name).run.config

@@ -27,10 +27,10 @@ from csgan_tf.data.images.splits import split_indices
 from csgan_tf.data.images.tfds_sets import open_tfds
 from csgan_tf.data.reading import check_choice, notice, shape_text
 from csgan_tf.errors import InputError
+from csgan_tf.sensing.limits import MAX_IMAGE_PIXELS
 
-__all__ = ["MAX_IMAGE_PIXELS", "SAMPLE_PATH", "DataSpec", "ImageSet", "open_split"]
+__all__ = ["SAMPLE_PATH", "DataSpec", "ImageSet", "open_split"]
 
-MAX_IMAGE_PIXELS = 2048 * 2048
 SAMPLE_PATH = Path(__file__).parents[1] / "sample.npz"
 _TFDS_NAME = re.compile(r"[a-z]\w*(/[\w.-]+)?(:[\d.*]+)?")
 _SURVEY_VALUES = 2**26

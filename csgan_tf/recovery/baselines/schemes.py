@@ -59,6 +59,9 @@ class Scheme(abc.ABC):
 
 def minimize(problem: Problem, scheme: Scheme, iterations: int) -> tf.Tensor:
     """Runs a fixed number of iterations, so that no image depends on the rest of its batch."""
+    if tf.executing_eagerly():  # Tracing one iteration is quicker than running hundreds in Python.
+        solve = tf.function(lambda: minimize(problem, scheme, iterations), autograph=False)
+        return solve.get_concrete_function()()
     first = scheme.start(problem, problem.first_guess())
 
     def step(index: tf.Tensor, state: State) -> tuple[tf.Tensor, State]:
