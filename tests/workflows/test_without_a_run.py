@@ -201,7 +201,8 @@ def test_an_export_takes_the_phase_out_too(command, tmp_path):
     samples = kspace(1 + U)[MASK]
     y = tf.constant([np.r_[samples.real, samples.imag]], tf.float32)
     model = tf.saved_model.load(str(tmp_path / "export"))
-    expected = csgan_tf.reconstruct(samples, **scanner)
+    # The traced graph, since this operator's solver amplifies any difference in rounding.
+    expected = csgan_tf.pretrained(**scanner).reconstruct(samples)
     np.testing.assert_allclose(
         model.signatures["serving_default"](y)["images"], expected, atol=1e-4
     )
