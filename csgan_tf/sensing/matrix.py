@@ -14,6 +14,9 @@ from csgan_tf.sensing.operator import Operator
 from csgan_tf.sensing.solving import times_transposed
 from csgan_tf.sensing.whitening import whiten_matrix
 
+# Directions this far under the rms gain hold only noise, and so many measure it to a sixth.
+_WEAK_GAIN, _LEAST_WEAK = 0.01, 18
+
 
 class MatrixOperator(Operator):
     """y = A x for a real or complex matrix [m, H·W·C], at the scale it is given in.
@@ -61,6 +64,13 @@ class MatrixOperator(Operator):
 
     def backproject(self, w: tf.Tensor) -> tf.Tensor:
         return self._combine(w, self._basis)
+
+    def noise_shown(self, y: tf.Tensor) -> tf.Tensor | None:
+        count = np.count_nonzero(self.gains < _WEAK_GAIN * self.noise_unit)
+        if count < _LEAST_WEAK:
+            return None
+        weakest = self.whiten(y)[:, -count:] * (self.gains[-count:] / self.noise_unit).astype("f")
+        return self.noise_unit * tf.sqrt(tf.reduce_mean(weakest**2, axis=1))
 
     def definition(self) -> dict[str, np.ndarray]:
         matrix = self._matrix.numpy()

@@ -50,6 +50,17 @@ def test_loud_noise_under_mirrors_leaves_a_small_picture_no_worse_than_a_linear_
     assert psnr(csgan_tf.reconstruct(y, "binary01", **flags), scene) > psnr(linear, scene) - 1
 
 
+@pytest.mark.parametrize("told", [True, False])
+def test_an_ill_conditioned_matrix_does_not_amplify_its_noise(told):
+    rows = np.random.default_rng(0).standard_normal((256, 1024))
+    matrix, scene = np.geomspace(1, 1e-5, 256)[:, None] * rows, GREY[:, ::2, ::2]
+    flags = {"operator": matrix, "image_shape": (32, 32, 1), "check": False}
+    y = scene.reshape(1, -1) @ matrix.T + np.random.default_rng(1).normal(0, 0.01, 256)
+    linear = csgan_tf.reconstruct(y, baseline="stationary", noise_std=0.01, **flags)
+    ours = csgan_tf.reconstruct(y, noise_std=0.01 if told else None, **flags)
+    assert psnr(ours, scene) > psnr(linear, scene) - 0.3
+
+
 @pytest.fixture(scope="module")
 def camera():
     return csgan_tf.pretrained("gaussian", (16, 16, 1), num_measurements=50, blocks=True)

@@ -17,6 +17,8 @@ _BASE_CELLS = 5
 # Differences between channels err this much less than their mean, in variance.
 _DIFFERENCE_DOUBT = 0.1
 _TYPICAL_VARIANCE, _MOST_GAIN = 0.05**2, 4.0
+# That of a pixel of which nothing is known. Any more would let in the noise of A's weak directions.
+_MOST_VARIANCE = 1 / 12
 
 
 class Estimate(NamedTuple):
@@ -77,6 +79,7 @@ def estimates(network: PhotoNetwork, evidence: Evidence | JointEvidence) -> Iter
         # The error's variance is learned from the error alone, or it would not stay truthful.
         relative = tf.stop_gradient(reading.log_variance) + _bounded(reading.leeway)
         doubt = to_planes(dials.doubt / _TYPICAL_VARIANCE * tf.exp(relative), size)
+        doubt /= 1 + tf.reduce_mean(doubt, [1, 2, 3], keepdims=True) / _MOST_VARIANCE
         change = to_cells(evidence.weighted_step(to_planes(x, size), doubt, noise))
         x += dials.share * change
         judged = loudness(noise) + reading.louder
