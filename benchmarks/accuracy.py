@@ -64,6 +64,7 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
         f"{name}_480": (f"{data} --num_measurements=100 {EIGHT_MINUTES}", PLAIN)
         for name, data in DIGITS_AND_CLOTHES.items()
     },
+    "mnist_default": (f"{MNIST} --num_measurements=100", PLAIN),
     "no_strangers": (f"{MNIST} --num_measurements=100 {EIGHT_MINUTES} --stranger_share=0", PLAIN),
     "mirror_array": (f"{MNIST} --num_measurements=100 --operator=binary01 --steps=800", PLAIN),
     "small_faces": (f"{FACES} --image_shape=32,32,1 --num_measurements=200 --steps=1500", LINEAR),

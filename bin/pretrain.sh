@@ -16,4 +16,5 @@ leg() {
 leg 1 --init_from=scratch --rounds=2 --steps=7000
 leg 2 --init_from="$folder/1" --rounds=4 --steps=12000
 leg 3 --init_from="$folder/2" --steps=6000 --learning_rate=3e-4 --seed=1
-cp "$folder/3/best.npz" "$root/csgan_tf/models/shipped.npz"
+leg 4 --init_from="$folder/3" --steps=7600 --learning_rate=3e-4 --seed=2
+cp "$folder/4/best.npz" "$root/csgan_tf/models/shipped.npz"

@@ -99,7 +99,8 @@ def _log_densities(likelihood: Likelihood, y: np.ndarray) -> Densities:
     """Of each coefficient at its row's likeliest contrast and noise, and of each row's rest."""
     coefficients, outside = likelihood.split(likelihood.less_level(y))
     rounding = (ROUNDING * y.std(axis=1, keepdims=True)) ** 2
-    every = slice(None, None, math.ceil(coefficients.shape[1] / _PROBE_ENTRIES))
+    # Every so many would fall in step with the Hadamard orders, and miss most kinds of pattern.
+    every = np.sort(np.random.default_rng(0).permutation(coefficients.shape[1])[:_PROBE_ENTRIES])
     spectrum = likelihood.spectrum[every]
     shapes = (spectrum + _NOISE_RATIOS[:, None] * np.median(spectrum))[:, None]
     squares = (coefficients[:, every] ** 2 + rounding) / shapes
