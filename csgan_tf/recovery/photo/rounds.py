@@ -79,7 +79,9 @@ def estimates(network: PhotoNetwork, evidence: Evidence | JointEvidence) -> Iter
         # The error's variance is learned from the error alone, or it would not stay truthful.
         relative = tf.stop_gradient(reading.log_variance) + _bounded(reading.leeway)
         doubt = to_planes(dials.doubt / _TYPICAL_VARIANCE * tf.exp(relative), size)
-        doubt /= 1 + tf.reduce_mean(doubt, [1, 2, 3], keepdims=True) / _MOST_VARIANCE
+        # All planes of a picture shrink alike, which keeps the balance between them.
+        typical = tf.gather(tf.reduce_mean(doubt, [1, 2, 3], keepdims=True), means)
+        doubt /= 1 + typical / _MOST_VARIANCE
         change = to_cells(evidence.weighted_step(to_planes(x, size), doubt, noise))
         x += dials.share * change
         judged = loudness(noise) + reading.louder
