@@ -95,7 +95,11 @@ def test_the_examples_with_a_users_own_files_run(page, order):
         scipy.io.savemat(f"{name}.mat", {name: values})
     run_commands(examples(page, "sh")[-1], ["--steps=20", "--stages=0"])
     pictures = [np.asarray(Image.open(each)) for each in sorted(Path("pictures").glob("*.png"))]
-    assert np.mean((np.array(pictures) / 255 - images[..., 0]) ** 2) < images.var() / 4
+    upright, transposed = (
+        np.mean((np.array(pictures) / 255 - each[..., 0]) ** 2)
+        for each in (images, images.swapaxes(1, 2))
+    )
+    assert upright < transposed / 2
 
 
 def test_links_lead_to_files():

@@ -117,6 +117,10 @@ def _impatient() -> Iterator[None]:
     try:
         yield
     finally:
+        # After one file has failed, a thread that starts late would find the patient settings.
+        pool = downloader.get_downloader(max_simultaneous_downloads=None)._executor
+        pool.shutdown(cancel_futures=True)
+        downloader.get_downloader.cache_clear()
         downloader.MAX_RETRIES, session.get = patient
 
 
