@@ -17,6 +17,8 @@ from tests.system.support import HALFWAY, checkpoint, spots
 @pytest.mark.parametrize(("setting", "value"), [("xla", "on"), ("precision", "mixed_bfloat16")])
 def test_faster_arithmetic_moves_the_weights_the_same_way(trained, method, setting, value):
     plain, faster = trained(method), trained(method, **{setting: value})
+    errors = [each.result["validation_error"] for each in (faster, plain)]
+    assert errors[0] == pytest.approx(errors[1], rel=0.05)
     ours, theirs = (read_arrays(checkpoint(each.path)) for each in (faster, plain))
     kernels = [key for key in theirs if key.startswith("generator.") and "kernel" in key]
 

@@ -113,8 +113,9 @@ def test_a_gans_classifiers_learn_from_latents_found_without_labels(tmp_path):
     assert np.abs(stored[:, None] - unlabelled[None]).max(axis=2).min(axis=1).max() < 1e-3
     by_chance = max(labels[300:].mean(), 1 - labels[300:].mean())
     for kind in ("network", "knn"):
-        named = run.classify(y[300:], kind, check=False).argmax(axis=1)
-        assert np.mean(named != labels[300:]) < (1 - by_chance) / 2
+        probabilities = run.classify(y[300:], kind, check=False)
+        np.testing.assert_allclose(probabilities.sum(axis=1), 1, atol=1e-5)
+        assert np.mean(probabilities.argmax(axis=1) != labels[300:]) < (1 - by_chance) / 2
 
 
 def test_the_neighbour_vote_is_scikit_learns():
