@@ -42,7 +42,7 @@ PLAIN, LINEAR = {"floor": ""}, {"floor": "--baselines=linear"}
 # Cells that are not held to the default length.
 SHORT, SHORTER = "--steps=1500", "--steps=600"
 # Within the 480 core-seconds that the trained rival gets.
-EIGHT_MINUTES = "--steps=2400"
+EIGHT_MINUTES = "--steps=2300"
 
 # Each cell: the flags of train, then those of each evaluation by its name.
 CELLS: dict[str, tuple[str, dict[str, str]]] = {

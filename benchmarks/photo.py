@@ -21,6 +21,7 @@ from scipy import ndimage
 from timing import print_header, print_row
 
 import csgan_tf
+from csgan_tf import metrics
 from csgan_tf.recovery.baselines.registry import BASELINES
 from csgan_tf.runs.run import Run
 from csgan_tf.sensing.registry import OPERATORS
@@ -46,7 +47,7 @@ def data(name: str) -> Path:
 def psnr(images: np.ndarray, truth: np.ndarray) -> float:
     """The mean over pictures. Blocks may overhang them."""
     errors = np.square(images[:, : truth.shape[1], : truth.shape[2]] - truth).mean(axis=(1, 2, 3))
-    return float(np.mean(-10 * np.log10(errors + 1e-10)))
+    return float(metrics.psnr(errors).mean())
 
 
 def measured(run: Run, pictures: list[np.ndarray], noise_std: float) -> list[np.ndarray]:

@@ -14,11 +14,17 @@ def rows_per_chunk(row_shape: Sequence[int]) -> int:
 
 def index_chunks(count: int, row_shape: Sequence[int]) -> Iterator[np.ndarray]:
     """The indices of `count` rows of this shape, a chunk at a time."""
-    size = rows_per_chunk(row_shape)
+    return index_batches(count, rows_per_chunk(row_shape))
+
+
+def index_batches(count: int, size: int) -> Iterator[np.ndarray]:
     return (np.arange(start, min(start + size, count)) for start in range(0, count, size))
 
 
 def in_chunks(rows: np.ndarray, row_shape: Sequence[int] | None = None) -> list[np.ndarray]:
     """Views of `rows`. `row_shape` is what a row will become, where that is larger than it is."""
-    size = rows_per_chunk(row_shape or rows.shape[1:])
+    return in_batches(rows, rows_per_chunk(row_shape or rows.shape[1:]))
+
+
+def in_batches(rows: np.ndarray, size: int) -> list[np.ndarray]:
     return [rows[start : start + size] for start in range(0, len(rows), size)]

@@ -32,18 +32,21 @@ def _by_size(config: Any, small: float, large: float, reach: float = 1.0) -> Any
 def _unrolled(config: Any) -> Values:
     if config.preset == "paper":
         raise InputError("The papers have no unrolled method; add --method=csgan or vae.")
-    values: Values = {"latent_dim": 64, "classifier": True, "cg_steps": 3}
-    values |= {"error_map": True, "stranger_share": 1 / 8}
+    values: Values = {"latent_dim": 64, "classifier": True, "learning_rate": 1.5e-3}
+    values |= {"error_map": True, "stranger_share": 1 / 6}
     values |= {"early_stop_share": 0.4} if config.learns_patterns else {}
     values |= {"search_steps": 60, "search_rate": 0.1, "restarts": 1, "prior_weight": 10.0}
-    values |= {"steps": 6000, "batch_size": _by_size(config, 32, 8, 2), "learning_rate": 2.2e-3}
+    values |= {"steps": 6000, "batch_size": _by_size(config, 32, 8, 2)}
     if config.refinement == "covariance":
-        values |= {"width": 48, "depth": 2, "cg_steps": 1, "learning_rate": 1.5e-3}
+        values |= {"width": 48, "depth": 2, "cg_steps": 1}
         values |= {} if config.blocks else {"stages": 3, "steps": 10_000}
+    else:  # Under variances, the data steps do most of the work.
+        values |= {"stages": 12, "depth": 0, "cg_steps": 5}
     if config.blocks:
         values |= {"batch_size": 18, "steps": 20_000}
     if config.preset == "fast":
         values |= {"stages": 3, "width": 16, "depth": 0, "inner_steps": 0}
+        values |= {"cg_steps": min(3, values["cg_steps"])}
     return values
 
 

@@ -93,15 +93,19 @@ def lone_pictures_are_slow() -> bool:
     """Without AVX-512, oneDNN convolves a batch of one some 700 times slower than one of two."""
     import tensorflow as tf
 
-    # Nothing public tells whether oneDNN is on, which also depends on the processor and system.
-    from tensorflow.python.util._pywrap_util_port import IsMklEnabled
-
-    return IsMklEnabled() and not _cpu_has("avx512f") and not tf.config.list_physical_devices("GPU")
+    return _uses_onednn() and not _cpu_has("avx512f") and not tf.config.list_physical_devices("GPU")
 
 
 def _cpu_has_bfloat16() -> bool:
     """Without the instructions, or without oneDNN to use them, it is emulated and very slow."""
-    return os.environ.get("TF_ENABLE_ONEDNN_OPTS", "1") == "1" and _cpu_has("avx512_bf16")
+    return _uses_onednn() and _cpu_has("avx512_bf16")
+
+
+def _uses_onednn() -> bool:
+    """Nothing public tells, and it depends on the processor and the system too."""
+    from tensorflow.python.util._pywrap_util_port import IsMklEnabled
+
+    return IsMklEnabled()
 
 
 def _cpu_has(feature: str) -> bool:

@@ -11,6 +11,7 @@ from absl import flags
 from csgan_tf.cli import shared_flags
 from csgan_tf.cli.command import Command
 from csgan_tf.errors import InputError
+from csgan_tf.workflows.evaluation import files
 
 COMMAND = Command("evaluate", __doc__)
 shared_flags.add_output(
@@ -34,12 +35,7 @@ def _evaluate(values: flags.FlagValues) -> None:
 
     output = values.output or Path(values.run_dir or ".", "evaluation")
     if values.output or not values.run_dir:  # A run's own folder always holds its latest scores.
-        for name in (
-            "metrics.json",
-            "reconstructions.png",
-            "latents.png",
-            "error_by_measurements.png",
-        ):
+        for name in files.ALL:
             check_output(Path(output, name), [], values.overwrite)
     counts = _counts(values.num_measurements or [])
     values["num_measurements"].value = max(counts, default=None)
@@ -48,12 +44,12 @@ def _evaluate(values: flags.FlagValues) -> None:
         from csgan_tf.workflows.evaluation import sweep
 
         scores = sweep.sweep(run, counts, values.baselines, output, **scene)
-        print(f"{sweep.format_sweep(counts, scores)}\nPicture: {Path(output, sweep.PICTURE)}")
+        print(f"{sweep.format_sweep(counts, scores)}\nPicture: {Path(output, files.ERROR_CURVES)}")
         return
     from csgan_tf.workflows.evaluation.scoring import evaluate, format_table
 
     metrics = evaluate(run, values.baselines, output, **scene)
-    print(f"{format_table(metrics)}\nPicture: {Path(output, 'reconstructions.png')}")
+    print(f"{format_table(metrics)}\nPicture: {Path(output, files.COMPARISON)}")
 
 
 def _counts(texts: list[str]) -> list[int]:

@@ -53,9 +53,6 @@ class Likelihood:
             return None
         return operator.cached(Likelihood, lambda: Likelihood(operator))
 
-    def uneven(self, y: np.ndarray) -> np.ndarray:
-        return uneven(self.operator, y)
-
     def less_level(self, y: np.ndarray) -> np.ndarray:
         """y less each row's level, and one offset for all rows."""
         rows = y, np.ones(y.shape[1])
@@ -75,18 +72,23 @@ class Likelihood:
         coefficients = sizes * operator.noise_unit * in_double(self._turn(white))
         return coefficients, y - self._as_y(coefficients) if self.spare else 0 * y
 
+    def split_uneven(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The same for y less its level and offset."""
+        return self.split(uneven(self.operator, y))
+
     def surprise(self, y: np.ndarray) -> np.ndarray:
         """K⁻¹ y, for a covariance K with some noise: what the other readings fail to predict."""
-        coefficients, outside = self.split(self.uneven(y))
-        return self.uneven(self._as_y(coefficients / self._variances) + outside / self._some_noise)
+        coefficients, outside = self.split_uneven(y)
+        rows = self._as_y(coefficients / self._variances) + outside / self._some_noise
+        return uneven(self.operator, rows)
 
     @functools.cached_property
     def usual_surprise(self) -> np.ndarray:
         """The rms of each entry of `surprise`, but for a common factor."""
         white = in_double(probes(self._num_probes, self.operator.num_measurements))
-        coefficients, outside = self.split(self.uneven(white))
+        coefficients, outside = self.split_uneven(white)
         rows = self._as_y(coefficients * self._variances**-0.5) + outside * self._some_noise**-0.5
-        usual = np.sqrt(np.mean(self.uneven(rows) ** 2, axis=0))
+        usual = np.sqrt(np.mean(uneven(self.operator, rows) ** 2, axis=0))
         return np.maximum(usual, ROUNDING**0.5 * usual.max())
 
     @functools.cached_property

@@ -46,7 +46,7 @@ def evident_noise(
 
 def _in_bands(likelihood: Likelihood, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each band's variance and size, and each row's energy in it. The last band is pure noise."""
-    (coefficients, outside), spectrum = likelihood.split(likelihood.uneven(y)), likelihood.spectrum
+    (coefficients, outside), spectrum = likelihood.split_uneven(y), likelihood.spectrum
     order = np.argsort(-spectrum)
     # Bands widen as the spectrum flattens.
     edges = np.unique(np.geomspace(1, len(order) + 1, _BANDS).astype(int)[:-1] - 1)

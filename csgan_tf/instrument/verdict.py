@@ -82,6 +82,7 @@ class Verdict:
         if math.isinf(self.limits.error_threshold):  # Else loud noise shows in the error.
             valid &= told | self._noise_is_familiar(operator, result)
         valid &= _residual_is_expected(operator, y, result, error)
+        valid &= ~_has_impossible_reading(operator, y, error)
         # The limits come from lit rows. A dark one is right as long as it shows nothing.
         is_dark = row_rms(y, operator.noise_unit) < _OVER_TYPICAL * self.typical
         return valid | (is_dark & is_blank & tf.math.is_finite(misfit))
@@ -120,6 +121,17 @@ def highlight(images: tf.Tensor) -> tf.Tensor:
     size = math.prod(images.shape[1:])
     brightest = tf.math.top_k(tf.reshape(images, [-1, size]), math.ceil(size / 100), sorted=False)
     return tf.reduce_mean(brightest.values, axis=1)
+
+
+def _has_impossible_reading(operator: Operator, y: tf.Tensor, error: tf.Tensor) -> tf.Tensor:
+    """Whether one reading contradicts the others by more than noise would, and enough to matter."""
+    count, pixels = operator.num_measurements, math.prod(operator.block.image_shape)
+    if not operator.orthonormal or operator.departure or operator.rank == count:
+        return tf.zeros_like(error, tf.bool)
+    reached = operator.forward(operator.backproject(operator.whiten(y)))
+    squares = tf.square((y - reached) / operator.noise_unit)
+    loudest_noise = TOLERANCE * (_RARE**2 + 2 * math.log(count)) * tf.reduce_mean(squares, axis=1)
+    return tf.reduce_max(squares, axis=1) > tf.maximum(loudest_noise, pixels * error)
 
 
 def _residual_is_expected(

@@ -121,9 +121,7 @@ def _is_no_scene(
     brightest = abs(patterns).max(axis=(1, 2, 3))
     is_too_large = shows_light & (abs(errors) > 2 * light * scenes[0].size * brightest)
 
-    before, after = (
-        np.sum(likelihood.split(likelihood.uneven(each))[1] ** 2, axis=1) for each in (y, mended)
-    )
+    before, after = (np.sum(likelihood.split_uneven(each)[1] ** 2, axis=1) for each in (y, mended))
     noise = after / max(1, likelihood.spare) + (ROUNDING * abs(y).max(axis=1)) ** 2
     is_contradicted = as_deviations(np.maximum(before - after, 0) / noise, max(1, likelihood.spare))
     return is_speckle | is_too_large | (is_contradicted > _WILD)

@@ -15,7 +15,8 @@ class FusedAdam(keras.optimizers.Optimizer):
     """Adam as one TensorFlow kernel a variable, where Keras's takes a dozen passes over memory.
 
     The kernels listed in `orthogonalized` follow Muon instead: momentum, made nearly orthogonal by
-    five Newton-Schulz steps. Small hidden layers learn more from each batch that way.
+    five Newton-Schulz steps. Small hidden layers learn more from each batch that way. Such steps
+    never shrink, so each also takes `decay` times the learning rate off the kernel.
     """
 
     def __init__(
@@ -25,9 +26,10 @@ class FusedAdam(keras.optimizers.Optimizer):
         beta_2: float = 0.99,
         clip_norm: float | None = None,
         orthogonalized: Sequence[keras.Variable] = (),
+        decay: float = 0.0,
     ) -> None:
         super().__init__(learning_rate, global_clipnorm=clip_norm)
-        self.beta_1, self.beta_2 = beta_1, beta_2
+        self.beta_1, self.beta_2, self._decay = beta_1, beta_2, decay
         self._orthogonalized_ids = {id(variable) for variable in orthogonalized}
 
     def build(self, variables: Sequence[keras.Variable]) -> None:
@@ -64,7 +66,9 @@ class FusedAdam(keras.optimizers.Optimizer):
             momentum = _MUON_MOMENTUM * mean + gradient
             self.assign(mean, momentum)
             direction = _orthogonalize(gradient + _MUON_MOMENTUM * momentum)
-            self.assign_sub(variable, _MUON_RATE_RATIO * rate * direction)
+            self.assign_sub(
+                variable, rate * (_MUON_RATE_RATIO * direction + self._decay * variable)
+            )
             return
         count = tf.cast(self.iterations + 1, tf.float32)
         tf.raw_ops.ResourceApplyAdam(

@@ -12,8 +12,10 @@ import tensorflow as tf
 from csgan_tf.models.randomness import Draws
 
 # Of the strangers. The rest keep their image, with a mark on it.
-_REPLACED_SHARE, _MISMEASURED_SHARE = 0.3, 0.1
-_SMALLEST_RADIUS, _LARGEST_SHARE = 1.0, 0.2  # in pixels, and of the shorter side
+_REPLACED_SHARE, _MISMEASURED_SHARE = 0.2, 0.07
+_DARK_SHARE = 0.25  # of the replaced; without them, loud noise in the dark becomes a faint image
+_THINNEST, _LONGEST_SHARE = 0.5, 0.2  # radii: in pixels, and as a share of the shorter side
+_PART_ODDS = 1.0, 0.6, 0.4  # that a mark has a first, a second and a third part
 _COARSE, _FINE = 4, 12  # grid points a side, of a made-up scene's outline and of its texture
 
 
@@ -50,24 +52,27 @@ def shuffled(y: tf.Tensor, chosen: tf.Tensor, draws: Draws) -> tf.Tensor:
 
 
 def _marked(pictures: tf.Tensor, draws: Draws) -> tf.Tensor:
-    """Each with one ellipse of any place, size, slant and colour. Most have holes in them."""
+    """Each with a few ellipses in one place and colour, from dots and hairs to blots with holes."""
     count, (height, width, channels) = tf.shape(pictures)[0], pictures.shape[1:]
-    down, across, turn, *sizes = tf.unstack(draws.uniform(5, count, 1, 1, 1))
-    down = tf.range(height, dtype=tf.float32)[:, None, None] - (height - 1) * down
-    across = tf.range(width, dtype=tf.float32)[:, None] - (width - 1) * across
+    down, across, grey, density = tf.unstack(draws.uniform(4, count, 1, 1, 1))
+    turn, length, girth, lot, *offsets = tf.unstack(draws.uniform(6, count, 1, 1, len(_PART_ODDS)))
+    first = max(1.0, _LONGEST_SHARE * min(height, width)) ** length
+    second = _THINNEST * (first / _THINNEST) ** girth**4
+    down = (height - 1) * down + first * (2 * offsets[0] - 1)
+    across = (width - 1) * across + first * (2 * offsets[1] - 1)
+    down = tf.range(height, dtype=tf.float32)[:, None, None] - down
+    across = tf.range(width, dtype=tf.float32)[:, None] - across
     cosine, sine = tf.cos(math.pi * turn), tf.sin(math.pi * turn)
-    widest = max(1.0, _LARGEST_SHARE * min(height, width) / _SMALLEST_RADIUS)
-    first, second = (_SMALLEST_RADIUS * widest**size for size in sizes)
     reach = tf.square((cosine * down + sine * across) / first)
     reach += tf.square((cosine * across - sine * down) / second)
-    grey = 1.8 * draws.uniform(count, 1, 1, 1) - 0.2
-    colour = grey + 0.1 * draws.normal(count, 1, 1, channels)
-    is_kept = draws.uniform(count, height, width, 1) < 0.3 + draws.uniform(count, 1, 1, 1)
-    return tf.where((reach < 1) & is_kept, tf.clip_by_value(colour, 0.0, 1.0), pictures)
+    is_inside = tf.reduce_any((reach < 1) & (lot < _PART_ODDS), axis=3, keepdims=True)
+    is_kept = draws.uniform(count, height, width, 1) < 0.5 + density
+    colour = 3 * grey - 0.5 + 0.1 * draws.normal(count, 1, 1, channels)  # Half are white.
+    return tf.where(is_inside & is_kept, tf.clip_by_value(colour, 0.0, 1.0), pictures)
 
 
 def _scenes(like: tf.Tensor, draws: Draws) -> tf.Tensor:
-    """Textured blobs on black, from a few small ones to one that fills the picture."""
+    """Textured blobs on black, from none to one that fills the picture."""
     count, (height, width, channels) = tf.shape(like)[0], like.shape[1:]
 
     def field(points: int, depth: int) -> tf.Tensor:
@@ -82,4 +87,5 @@ def _scenes(like: tf.Tensor, draws: Draws) -> tf.Tensor:
     outline = likeness * haze + (1.2 - likeness) * field(_COARSE, 1) + 0.2 * field(_FINE, 1)
     outline += 1.6 * cover - 0.4
     scene = tf.clip_by_value((0.1 + 0.85 * level) * (1 + 0.4 * contrast * texture), 0.0, 1.0)
-    return scene * tf.clip_by_value(8 * outline, 0.0, 1.0)
+    is_lit = draws.uniform(count, 1, 1, 1) > _DARK_SHARE
+    return tf.where(is_lit, scene * tf.clip_by_value(8 * outline, 0.0, 1.0), 0.0)

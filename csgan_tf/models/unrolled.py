@@ -32,8 +32,10 @@ from csgan_tf.sensing.brightness import row_rms
 from csgan_tf.sensing.operator import Operator
 
 logger = logging.getLogger(__name__)
-_CLASS_WEIGHT, _STD_WEIGHT = 0.5, 0.02
+_CLASS_WEIGHT, _STD_WEIGHT, _DRAFT_WEIGHT = 0.5, 0.02, 0.3
 _LATENT_MOMENT_WEIGHT = 0.003
+# Weight decay weakens in runs longer than this, so that it forgets the same share of any of them.
+_DECAY_STEPS = 2400
 # What the linear estimate would like to be fitted to, at least.
 _ADAPT_IMAGES = 8000
 # Rows of y give the linear estimate as the target for this many steps, then fade it out as long.
@@ -126,11 +128,15 @@ class Unrolled(Trainer):
         def differentiate() -> tuple[Logs, list[tf.Tensor], tf.Tensor]:
             with tf.GradientTape() as tape:
                 observation = self._observe(operator, y, told_noise)
-                result = self.network.unroll(observation, training=True, counts=counts)
+                drafts: list[tf.Tensor] = []
+                result = self.network.unroll(observation, drafts=drafts, counts=counts)
                 error = losses.squared_error(result.images, images)
                 generated_error = losses.squared_error(result.generated, images)
                 loss = losses.log_error(error, hard, weight)
                 loss += losses.log_error(generated_error, hard, weight)
+                for draft in drafts:  # Early stages learn sooner from an error of their own.
+                    draft_loss = losses.log_error(losses.squared_error(draft, images), hard, weight)
+                    loss += _DRAFT_WEIGHT / len(drafts) * draft_loss
                 # Near N(0, I) is where a search under another operator starts and is held.
                 loss += _LATENT_MOMENT_WEIGHT * losses.distance_from_unit_gaussian(result.latents)
                 logs = {"mse": losses.mean_where(error, ~hard)}
@@ -234,6 +240,7 @@ class Unrolled(Trainer):
             Trapezoid(self.config.learning_rate, self.config.steps),
             clip_norm=1.0,
             orthogonalized=[layer.kernel for layer in hidden],
+            decay=min(1.0, _DECAY_STEPS / self.config.steps),
         )
         main.build(self._recovery_variables)
         if self.discriminator is None:

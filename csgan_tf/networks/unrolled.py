@@ -6,12 +6,14 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from csgan_tf.networks.cells import fold, unfold
 from csgan_tf.networks.layers import convolution, dense
 
 # G draws at most this many rows and columns; detail finer than that is the correctors' work.
 _GENERATOR_SIDE = 36
 _HIDDEN = 256
 LOG_VARIANCE_RANGE = -14.0, 1.0
+_UNBIASED = -8.0  # the log of a gauge's variance at a score of zero
 
 
 class Encoder(keras.layers.Layer):
@@ -83,24 +85,21 @@ class Corrector(keras.layers.Layer):
     def call(
         self, features: list[tf.Tensor], memory: tf.Tensor | None
     ) -> tuple[list[tf.Tensor], tf.Tensor]:
-        # Joining and splitting are done folded. On single channels they copy a number at a time.
-        hidden = self.first(tf.concat([self._folded(each) for each in features], axis=3))
+        hidden = self.first(fold([self._padded(each) for each in features], self.fold))
         hidden = tf.nn.relu(hidden if memory is None else hidden + 0.7 * memory)
         for layer in self.middle:
             hidden += 0.5 * layer(hidden)
-        updates = tf.split(tf.cast(self.last(hidden), tf.float32), self.outputs, axis=3)
-        return [self._unfolded(each, features[0]) for each in updates], hidden
+        updates = unfold(tf.cast(self.last(hidden), tf.float32), self.fold, self.outputs)
+        return [self._cropped(each, features[0]) for each in updates], hidden
 
-    def _folded(self, pictures: tf.Tensor) -> tf.Tensor:
-        if not self._fits(pictures):
-            spare = -tf.shape(pictures) % [1, self.fold, self.fold, 1]
-            channels = pictures.shape[3]
-            pictures = tf.pad(pictures, [[0, 0], [0, spare[1]], [0, spare[2]], [0, 0]])
-            pictures.set_shape([None, None, None, channels])
-        return tf.nn.space_to_depth(pictures, self.fold)
+    def _padded(self, pictures: tf.Tensor) -> tf.Tensor:
+        if self._fits(pictures):
+            return pictures
+        spare = -tf.shape(pictures) % [1, self.fold, self.fold, 1]
+        padded = tf.pad(pictures, [[0, 0], [0, spare[1]], [0, spare[2]], [0, 0]])
+        return tf.ensure_shape(padded, [None, None, None, pictures.shape[3]])
 
-    def _unfolded(self, cells: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
-        pictures = tf.nn.depth_to_space(cells, self.fold)
+    def _cropped(self, pictures: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
         if self._fits(like):
             return pictures
         return tf.ensure_shape(tf.slice(pictures, [0] * 4, tf.shape(like)), like.shape)
@@ -112,17 +111,19 @@ class Corrector(keras.layers.Layer):
 class Gauge(keras.layers.Layer):
     """Guesses a variance for each row, from how its residual spreads over the coefficients.
 
-    Signal falls along the sorted coefficients and noise does not.
+    Signal falls along the sorted coefficients and noise does not. `first_guess` is about the log of
+    what it gives before training.
     """
 
     _BANDS = 8
 
-    def __init__(self, rank: int, num_clues: int) -> None:
+    def __init__(self, rank: int, num_clues: int, first_guess: float = _UNBIASED) -> None:
         super().__init__()
         bands = np.arange(rank) * self._BANDS // rank == np.arange(self._BANDS)[:, None]
         self.pooling = (bands / np.maximum(bands.sum(1, keepdims=True), 1)).T.astype(np.float32)
         self.hidden = dense(self._BANDS + num_clues, 24, 1.4, silu=True)
         self.last = dense(24, 1, 0.1)
+        self.last.bias.assign([(first_guess - _UNBIASED) / 4])
         self.built = True
 
     def call(self, coefficients: tf.Tensor, clues: tf.Tensor) -> tf.Tensor:
@@ -130,4 +131,4 @@ class Gauge(keras.layers.Layer):
         bands = tf.square(tf.cast(coefficients, tf.float32)) @ self.pooling
         energies = tf.stop_gradient(tf.concat([bands, tf.cast(clues, tf.float32)], axis=1))
         score = self.last(self.hidden(tf.math.log(energies + 1e-9) / 4 + 1.5))
-        return tf.exp(tf.minimum(4 * tf.cast(score, tf.float32) - 8, 2.0))
+        return tf.exp(tf.minimum(4 * tf.cast(score, tf.float32) + _UNBIASED, 2.0))

@@ -12,7 +12,7 @@ from csgan_tf.networks.unrolled import LOG_VARIANCE_RANGE
 from csgan_tf.recovery.first_rows import Completed, FirstRows
 from csgan_tf.recovery.generative import LatentSearch, refinement
 from csgan_tf.recovery.observation import Observation
-from csgan_tf.recovery.posterior import even_variance, posterior_mean, trainable_posterior_mean
+from csgan_tf.recovery.posterior import even_variance, posterior_mean, pull
 from csgan_tf.sensing.solving import PixelVariances
 
 _LINEAR_SHARE = 0.8
@@ -26,7 +26,8 @@ class State(NamedTuple):
     images: tf.Tensor
     mean: tf.Tensor  # the images before they were fitted to y
     log_variance: tf.Tensor | None
-    memory: tf.Tensor | None
+    memory: tf.Tensor | None = None
+    pull: tf.Tensor | None = None  # of y on each pixel of the mean
 
 
 class ByCovariance:
@@ -62,12 +63,14 @@ class ByCovariance:
         """The next log variances, from what the corrector gave beside its change."""
         return None
 
-    def fit(self, stage: int, state: State, level: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Moves the state's mean towards y. Gives that image, and the noise level as now judged."""
+    def fit(self, stage: int, state: State, level: tf.Tensor) -> tuple[State, tf.Tensor]:
+        """Moves the state's mean towards y. Also gives the noise level as now judged."""
         coefficients, level = self._judged(
             stage, state, level, tf.square(state.images - state.mean)
         )
-        return self._corrected(stage, state.mean, coefficients, level), level
+        images = self._corrected(stage, state.mean, coefficients, level)
+        pulled = self.network.linear.pull(coefficients, level)
+        return state._replace(images=images, pull=pulled), level
 
     def finished(self, images: tf.Tensor, level: tf.Tensor) -> tf.Tensor:
         return images
@@ -79,12 +82,9 @@ class ByCovariance:
         """A stranger lies where the prior is sure, and there the data step shows nothing of it."""
         if not self.network.config.stranger_share:
             return []
-        pull = tf.stop_gradient(self._pull(state))
-        return [0.5 * pull * tf.math.rsqrt(row_mean(pull**2) + 1e-12)[:, None, None]]
-
-    def _pull(self, state: State) -> tf.Tensor:
-        """Which way y pulls each pixel, however sure of it the prior is."""
-        return self.observation.operator.backproject(self.observation.residual(state.mean))
+        assert state.pull is not None
+        scale = tf.stop_gradient(tf.math.rsqrt(row_mean(state.pull**2) + 1e-12))
+        return [0.5 * scale[:, None, None] * state.pull]
 
     def _as_readable(self, observation: Observation) -> Observation:
         is_cut = isinstance(observation.operator, FirstRows)
@@ -123,24 +123,20 @@ class ByVariances(ByCovariance):
     def updated(self, state: State, updates: list[tf.Tensor]) -> tf.Tensor:
         return tf.clip_by_value(state.log_variance + 3 * updates[0], *LOG_VARIANCE_RANGE)
 
-    def fit(self, stage: int, state: State, level: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        mean, variance = state.mean, tf.exp(state.log_variance)
-        coefficients, level = self._judged(stage, state, level, variance)
+    def fit(self, stage: int, state: State, level: tf.Tensor) -> tuple[State, tf.Tensor]:
+        mean = state.mean
+        coefficients, level = self._judged(stage, state, level, tf.exp(state.log_variance))
         if stage == 0:
             mean = self._corrected(stage, mean, coefficients, level)
-        return self._refined(mean, variance, level), level
+        return self._refined(state, mean, level), level
 
     def _doubt(self, state: State) -> list[tf.Tensor]:
         return [(state.log_variance + 5) / 3]  # type: ignore[operator]
 
-    def _pull(self, state: State) -> tf.Tensor:
-        return (state.images - state.mean) / tf.exp(state.log_variance)
-
-    def _refined(self, mean: tf.Tensor, variance: tf.Tensor, level: tf.Tensor) -> tf.Tensor:
-        observation, steps = self.observation.at_level(level), self.network.config.cg_steps
-        if self.training:
-            return trainable_posterior_mean(observation, mean, variance, steps)
-        return posterior_mean(observation, mean, PixelVariances(variance), steps)
+    def _refined(self, state: State, mean: tf.Tensor, level: tf.Tensor) -> State:
+        variance, steps = tf.exp(state.log_variance), self.network.config.cg_steps
+        pulled = pull(self.observation.at_level(level), mean, variance, steps, self.training)
+        return state._replace(images=mean + variance * pulled, pull=pulled)
 
 
 class ByCovarianceElsewhere(ByCovariance):
@@ -159,8 +155,8 @@ class ByCovarianceElsewhere(ByCovariance):
 class ByVariancesElsewhere(ByVariances):
     """A latent search gives the encoder something to read. The noise is judged only from that."""
 
-    def fit(self, stage: int, state: State, level: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        return self._refined(state.mean, tf.exp(state.log_variance), level), level
+    def fit(self, stage: int, state: State, level: tf.Tensor) -> tuple[State, tf.Tensor]:
+        return self._refined(state, state.mean, level), level
 
     def _as_readable(self, observation: Observation) -> Observation:
         config = self.network.config

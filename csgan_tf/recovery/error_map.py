@@ -17,8 +17,9 @@ class ErrorMap(keras.layers.Layer):
     def __init__(self, config: UnrolledConfig, operator: Operator, inputs: int) -> None:
         super().__init__(dtype="float32")
         self.where = Corrector(operator.image_shape[2], inputs, 1, config.width, 0, config.fold)
-        self.size, self.noise = (Gauge(operator.rank, _NUM_CLUES) for _ in range(2))
-        self.size.last.bias.assign([1.0])  # So a run that is cut short errs towards doubt.
+        # A run that is cut short errs towards doubt.
+        self.size = Gauge(operator.rank, _NUM_CLUES, first_guess=-4.0)
+        self.noise = Gauge(operator.rank, _NUM_CLUES)
         self.built = True
 
     def read(

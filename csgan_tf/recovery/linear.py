@@ -91,6 +91,10 @@ class LinearEstimate(MeanImage):
     def change(self, coefficients: tf.Tensor, noise_level: tf.Tensor) -> tf.Tensor:
         return self._form().change(coefficients, noise_level)
 
+    def pull(self, coefficients: tf.Tensor, noise_level: tf.Tensor) -> tf.Tensor:
+        """The change before the covariance spreads it, so that a lone pixel stands out."""
+        return self.operator.backproject(self._form().dual(coefficients, noise_level))
+
     def estimate_under_another(self, observation: Observation) -> tf.Tensor:
         """The atoms stand for the covariance, and εI for what they leave out."""
         operator, atoms = observation.operator, tf.transpose(self.atoms)

@@ -42,16 +42,17 @@ def even_variance(observation: Observation, mean: tf.Tensor) -> tf.Tensor:
     return tf.ones_like(mean) * tf.reshape(scale, [-1, 1, 1, 1])
 
 
-def trainable_posterior_mean(
-    observation: Observation, mean: tf.Tensor, variance: tf.Tensor, steps: int
+def pull(
+    observation: Observation, mean: tf.Tensor, variance: tf.Tensor, steps: int, trainable: bool
 ) -> tf.Tensor:
-    """x for a diagonal C, with the gradient of the exact solution.
+    """Bᵀ (B C Bᵀ + N)⁻¹ (w − B mean) for a diagonal C, so that x = mean + variance · pull.
 
-    That takes one more solve, and is cheaper and steadier than differentiating the iterations.
+    It tells which way y pulls each pixel, however sure of it the prior is. If `trainable`, it has
+    the gradient of the exact solution. That takes one more solve, and is cheaper and steadier than
+    differentiating the iterations.
     """
     operator = observation.operator
 
-    @tf.custom_gradient
     def solved(
         mean: tf.Tensor, variance: tf.Tensor, level: tf.Tensor
     ) -> tuple[tf.Tensor, Callable]:
@@ -61,11 +62,13 @@ def trainable_posterior_mean(
         dual, direction = solve(observation.residual(mean))
 
         def gradients(upstream: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            adjoint, explained = solve(operator.project(variance * upstream))
-            for_mean = upstream - explained
-            for_level = -tf.reduce_sum(operator.noise_variance(dual * adjoint), 1, keepdims=True)
+            adjoint, for_mean = solve(-operator.project(upstream))
+            for_level = tf.reduce_sum(operator.noise_variance(dual * adjoint), 1, keepdims=True)
             return for_mean, direction * for_mean, for_level
 
-        return mean + variance * direction, gradients
+        return direction, gradients
 
-    return solved(mean, variance, observation.noise_level) if steps else mean
+    if not steps:
+        return tf.zeros_like(mean)
+    arguments = mean, variance, observation.noise_level
+    return tf.custom_gradient(solved)(*arguments) if trainable else solved(*arguments)[0]

@@ -22,6 +22,8 @@ from csgan_tf.recovery.reconstructor import Reconstructor, Result, as_noise_std
 from csgan_tf.sensing.operator import Operator
 
 _RATE_UNIT = 50_000
+# From a higher level, training would drive the variances to their bound to outweigh it.
+_FIRST_LOG_LEVEL = -9.0
 
 
 class UnrolledNetwork(keras.layers.Layer):
@@ -42,7 +44,7 @@ class UnrolledNetwork(keras.layers.Layer):
             Corrector(shape[2], inputs, outputs, config.width, config.depth, config.fold)
             for _ in range(config.stages)
         ]
-        self.gauges = [Gauge(rank, 3) for _ in range(config.stages + 2)]
+        self.gauges = [Gauge(rank, 3, _FIRST_LOG_LEVEL) for _ in range(config.stages + 2)]
         self.error_map = ErrorMap(config, operator, inputs) if config.error_map else None
         self.log_rates = self._learned("log_rates", max(config.inner_steps, 1))
         # The share of G(z) in the first estimate, then that of each linear correction.
@@ -58,12 +60,12 @@ class UnrolledNetwork(keras.layers.Layer):
         self,
         observation: Observation,
         refined: bool = True,
-        training: bool = False,
+        drafts: list[tf.Tensor] | None = None,
         counts: tf.Tensor | None = None,
     ) -> Result:
         """One image for each row of y, or for its first `counts` entries.
 
-        Only the correctors see whole pictures.
+        Only the correctors see whole pictures. Training passes a list for each stage's `drafts`.
         """
         pictures, observation = observation.operator, observation.by_block()
         given, (kind, elsewhere) = observation.operator, DATA_STEPS[self._refinement]
@@ -79,7 +81,7 @@ class UnrolledNetwork(keras.layers.Layer):
             observation = stopped_early(observation, self.operator, counts)
         elif given is not self.operator:
             kind = elsewhere
-        step = kind(self, observation, training)
+        step = kind(self, observation, training=drafts is not None)
 
         mean = self.linear.mean[None]
         coefficients = self.linear.coefficients(step.readable.residual(mean))
@@ -91,12 +93,14 @@ class UnrolledNetwork(keras.layers.Layer):
             # G learns from its own error. The stages' far noisier gradient would flatten it.
             guide = tf.stop_gradient(generated)
             trust = self.shares[0] + step.first_trust
-            state = State(guide, mean + trust * (guide - mean), step.start(z), None)
-            images, level = step.fit(0, state, level)
+            state = State(guide, mean + trust * (guide - mean), step.start(z))
+            state, level = step.fit(0, state, level)
             for stage, corrector in enumerate(self.correctors, 1):
-                state = _correct(corrector, step, state._replace(images=images), guide, pictures)
-                images, level = step.fit(stage, state, level)
-            images = step.finished(images, level)
+                state = _correct(corrector, step, state, guide, pictures)
+                state, level = step.fit(stage, state, level)
+                if drafts is not None:
+                    drafts.append(state.images)
+            images = step.finished(state.images, level)
             if self.error_map is not None:
                 state = state._replace(images=images)
                 std, level = self.error_map.read(step, state, guide, coefficients, level, pictures)

@@ -82,10 +82,12 @@ class Eigenform(NamedTuple):
         """What a residual with these coefficients says should be added to its image."""
         return self.images(coefficients * tf.sqrt(self.spectrum) / (self.spectrum + noise_level))
 
+    def dual(self, coefficients: tf.Tensor, noise_level: tf.Tensor) -> tf.Tensor:
+        return self.transposed(coefficients / (self.spectrum + noise_level))
+
     def solve(self, noise_level: tf.Tensor, residual: tf.Tensor) -> Solution:
-        coefficients = self.coefficients(residual)
-        dual = self.transposed(coefficients / (self.spectrum + noise_level))
-        return Solution(dual, self.change(coefficients, noise_level))
+        arguments = self.coefficients(residual), noise_level
+        return Solution(self.dual(*arguments), self.change(*arguments))
 
 
 def diagonalize(

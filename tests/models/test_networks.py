@@ -6,6 +6,7 @@ import tensorflow as tf
 import csgan_tf
 from csgan_tf.data.images.sources import DataSpec, open_split
 from csgan_tf.models.optimizer import FusedAdam
+from csgan_tf.networks.cells import fold, unfold
 from csgan_tf.networks.dcgan import Generator
 from csgan_tf.networks.deconvolution import quickest_deconvolution
 
@@ -31,6 +32,15 @@ def test_a_wide_deconvolution_keeps_its_digits(size):
     expected = tf.nn.conv2d_transpose(x, kernel, [3, *size, 96], 2) + 1
     layer = quickest_deconvolution(kernel, tf.ones(96), before, size)
     np.testing.assert_allclose(layer(x), expected, atol=3e-5)
+
+
+@pytest.mark.parametrize(("side", "channels"), [(2, 1), (3, 2)])
+def test_cells_have_the_layout_that_stored_weights_expect(side, channels):
+    maps = tf.unstack(tf.random.stateless_normal([3, 2, 6, 12, channels], [0, 0]))
+    cells = fold(maps, side)
+    expected = tf.concat([tf.nn.space_to_depth(each, side) for each in maps], axis=3)
+    np.testing.assert_array_equal(cells, expected)
+    np.testing.assert_array_equal(unfold(cells, side, len(maps)), maps)
 
 
 def test_the_paper_preset_has_the_authors_networks():

@@ -43,9 +43,8 @@ def test_the_training_gradient_is_that_of_an_exact_solve():
     weights = RANDOM.normal(size=20).astype(np.float32)
     with tf.GradientTape(persistent=True) as tape:
         tape.watch(inputs)
-        refined = posterior.trainable_posterior_mean(
-            seen.at_level(inputs[2]), *inputs[:2], steps=12
-        )
+        pull = posterior.pull(seen.at_level(inputs[2]), *inputs[:2], steps=12, trainable=True)
+        refined = inputs[0] + inputs[1] * pull
         mean, variance = (tf.reshape(each, [-1, 1]) for each in inputs[:2])
         spread = variance * tf.transpose(rows)
         gram = rows @ spread + tf.linalg.diag(seen.operator.noise_variance(inputs[2])[0])

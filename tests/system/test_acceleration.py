@@ -45,10 +45,10 @@ def test_a_run_keeps_its_choices_on_another_device(trained, monkeypatch):
 @pytest.mark.parametrize(
     ("flags", "one_dnn", "wide_layers", "precision"),
     [
-        ("avx2 avx512_bf16 fsrm", "1", True, "mixed_bfloat16"),
-        ("avx2 avx512_bf16 fsrm", "1", False, "float32"),
-        ("avx2 avx512_bf16 fsrm", "0", True, "float32"),
-        ("avx2 avx512f", "1", True, "float32"),
+        ("avx2 avx512_bf16 fsrm", True, True, "mixed_bfloat16"),
+        ("avx2 avx512_bf16 fsrm", True, False, "float32"),
+        ("avx2 avx512_bf16 fsrm", False, True, "float32"),
+        ("avx2 avx512f", True, True, "float32"),
     ],
 )
 def test_a_cpu_gets_bfloat16_only_where_it_gains(
@@ -57,7 +57,7 @@ def test_a_cpu_gets_bfloat16_only_where_it_gains(
     monkeypatch.setattr(tf.config, "list_physical_devices", lambda _: [])
     monkeypatch.setattr(runtime.sys, "platform", "linux")
     monkeypatch.setattr(runtime.Path, "read_text", lambda _: f"flags : {flags}\n")
-    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", one_dnn)
+    monkeypatch.setattr(runtime, "_uses_onednn", lambda: one_dnn)
     assert runtime.device_choices(wide_layers)["precision"] == precision
 
 

@@ -110,7 +110,7 @@ def test_std_covers_the_error_and_says_where_it_is(camera):
     whole = PORTRAIT[:, :144].mean(axis=3, keepdims=True)
     result = camera.recover(camera.measure(whole))
     errors, std = np.abs(result["images"] - whole).ravel(), result["std"].ravel()
-    assert 0.88 < np.mean(errors < 2 * std) < 0.99
+    assert 0.9 < np.mean(errors < 2 * std) < 0.99
     assert np.sum(errors[std > np.quantile(std, 0.9)] ** 2) > 0.3 * np.sum(errors**2)
 
 

@@ -175,6 +175,13 @@ def test_a_stuck_row_is_invalid_by_itself(scenes):
     assert prior.recover(y, once=True, check=False)["valid"].tolist() == [False, True]
 
 
+def test_a_row_with_swapped_pairs_is_invalid_by_itself(scenes):
+    prior = csgan_tf.pretrained("hadamard_pairs", SHAPE, preset="fast", num_measurements=400)
+    y = prior.measure(scenes[:2])
+    y[0] = y[0, np.arange(400) ^ 1]
+    assert prior.recover(y, once=True, check=False)["valid"].tolist() == [False, True]
+
+
 @pytest.mark.parametrize("name", ["gaussian", "binary01", "hadamard_pairs"])
 def test_wild_readings_are_replaced_and_no_others(scenes, name):
     operator, y = measured(name, scenes)

@@ -108,7 +108,7 @@ def in_memory(values: np.typing.ArrayLike) -> StoredArray:
         values = np.asarray(values)
     except ValueError:
         raise InputError("The rows of y differ in length. Pass one array of N x m.") from None
-    array = StoredArray.of("The measurement array", values)
+    array = StoredArray.of("y", values)
     if not array.size:
         raise InputError(f"{array.label} is empty. Pass one row of measurements an image.")
     return array

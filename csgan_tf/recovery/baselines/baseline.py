@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 import tensorflow as tf
 
-from csgan_tf.chunks import in_chunks
+from csgan_tf.chunks import in_batches, in_chunks
 from csgan_tf.errors import InputError
 from csgan_tf.recovery.observation import Observation
 from csgan_tf.recovery.reconstructor import Reconstructor, Result
@@ -85,10 +85,8 @@ class Baseline(Reconstructor):
         graph = self._graph({name: settings[name] for name in self.choices})
         numbers = tf.constant([noise_std, *map(settings.get, self.defaults)], tf.float32)
         size = max(1, self.tile_values // math.prod(operator.image_shape))
-        parts = [
-            graph(tf.constant(y[at : at + size], tf.float32), numbers)
-            for at in range(0, len(y) or 1, size)
-        ]
+        tiles = in_batches(y, size) or [y]
+        parts = [graph(tf.constant(tile, tf.float32), numbers) for tile in tiles]
         return np.clip(np.concatenate(parts), 0.0, 1.0)
 
     def _graph(self, choices: Settings) -> Callable[..., tf.Tensor]:

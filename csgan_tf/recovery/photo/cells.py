@@ -3,6 +3,8 @@
 import numpy as np
 import tensorflow as tf
 
+from csgan_tf.networks.cells import fold, unfold
+
 _SCALES, _NEIGHBOURHOOD = 3, 4
 # Bending both down and across, which smooth pictures and straight edges hardly do.
 _WRINKLE = np.outer([1, -2, 1], [1, -2, 1]).astype(np.float32)[..., None, None] / 6
@@ -12,11 +14,11 @@ def to_cells(planes: tf.Tensor) -> tf.Tensor:
     """An odd height or width gets its last line twice."""
     spare = tf.shape(planes) % [1, 2, 2, 1]
     padded = tf.pad(planes, tf.stack([0 * spare, spare], axis=1), "SYMMETRIC")
-    return tf.nn.space_to_depth(tf.ensure_shape(padded, [None, None, None, 1]), 2)
+    return fold([tf.ensure_shape(padded, [None, None, None, 1])], 2)
 
 
 def to_planes(cells: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
-    planes = tf.slice(tf.nn.depth_to_space(cells, 2), [0] * 4, size)
+    planes = tf.slice(unfold(cells, 2)[0], [0] * 4, size)
     return tf.ensure_shape(planes, [None, None, None, 1])
 
 

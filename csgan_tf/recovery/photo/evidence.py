@@ -16,7 +16,7 @@ from csgan_tf.recovery.observation import Observation
 from csgan_tf.recovery.photo import probes
 from csgan_tf.recovery.photo.cells import log_energies
 from csgan_tf.recovery.photo.colours import Turned, cosines, mixed, stacked, unstacked
-from csgan_tf.recovery.posterior import posterior_mean, trainable_posterior_mean
+from csgan_tf.recovery.posterior import posterior_mean, pull
 from csgan_tf.sensing.solving import PixelVariances
 from csgan_tf.sensing.stationary import MEAN_LEVEL, Stationary
 
@@ -119,11 +119,8 @@ class Evidence:
         seen = dataclasses.replace(self._seen, operator=turned, noise_level=self.levels(noise))
         mean = self._operator.split(length * self._stacked(planes))
         variance = self._operator.split(length**2 * self._stacked(doubt))
-        if self._training:
-            fitted = trainable_posterior_mean(seen, mean, variance, steps)
-        else:
-            fitted = posterior_mean(seen, mean, PixelVariances(variance), steps)
-        return unstacked(self._operator.join(fitted - mean) / length)
+        change = variance * pull(seen, mean, variance, steps, self._training)
+        return unstacked(self._operator.join(change) / length)
 
     def _stacked(self, planes: tf.Tensor) -> tf.Tensor:
         stacks = stacked(planes, self._channels)

@@ -13,6 +13,9 @@ from csgan_tf.recovery.photo.evidence import Evidence
 from csgan_tf.recovery.photo.rounds import Estimate, estimates
 from csgan_tf.recovery.reconstructor import Reconstructor, Result, as_noise_std
 
+# Noise this far under a picture's error, in variance, passes for detail and so reaches every pixel.
+_HIDDEN_NOISE = 0.05
+
 
 class PhotoRecovery(Reconstructor):
     """Stops after `rounds`, by default all. Noise that is not told is judged, from the floor up."""
@@ -40,7 +43,7 @@ class PhotoRecovery(Reconstructor):
         )
         return Result(
             images=_at_measured_brightness(observation.at_level(levels), images, variance),
-            std=tf.sqrt(variance),
+            std=tf.sqrt(variance + _HIDDEN_NOISE * tf.reduce_mean(variance, [1, 2, 3], True)),
             noise_std=as_noise_std(observation.operator, levels),
         )
 

@@ -17,6 +17,7 @@ from csgan_tf.data.images.sources import ImageSet, open_split
 from csgan_tf.data.outputs import std_as_picture
 from csgan_tf.data.reading import shape_text
 from csgan_tf.errors import InputError
+from csgan_tf.metrics import psnr
 from csgan_tf.models.randomness import Draws
 from csgan_tf.models.vae import Vae
 from csgan_tf.recovery.baselines.baseline import Baseline
@@ -26,10 +27,9 @@ from csgan_tf.runs.run import Run
 from csgan_tf.runs.trained import TrainedRun
 from csgan_tf.sensing.noise import simulate
 from csgan_tf.serving.graph import Graph
-from csgan_tf.workflows.evaluation import figures
+from csgan_tf.workflows.evaluation import figures, files
 from csgan_tf.workflows.evaluation.simulation import Scene, Simulation
 from csgan_tf.workflows.sampling import data_spec, sample_images
-from csgan_tf.workflows.training.validation import psnr
 
 logger = logging.getLogger(__name__)
 
@@ -149,12 +149,12 @@ def evaluate(
             _title(name): each.shown for name, each in tallies.items()
         }
         rows |= {"std": trust.shown} if trust.shown else {}
-        write_json(Path(output, "metrics.json"), metrics)
-        figures.comparison(Path(output, "reconstructions.png"), rows)
+        write_json(Path(output, files.METRICS), metrics)
+        figures.comparison(Path(output, files.COMPARISON), rows)
         if latents and images.labels is not None and not run.config.blocks:
             points = np.concatenate(latents)
             figures.latent_space(
-                Path(output, "latents.png"), points, images.labels, images.class_names
+                Path(output, files.LATENTS), points, images.labels, images.class_names
             )
     return metrics
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from csgan_tf.chunks import rows_per_chunk
+from csgan_tf.chunks import index_batches, rows_per_chunk
 from csgan_tf.data.images.sources import ImageSet, open_split
 from csgan_tf.errors import InputError
 from csgan_tf.runs.run import Run
@@ -86,10 +86,9 @@ class Simulation:
                 done += y.size // operator.num_measurements
                 yield picture, y
             return
-        size = size or rows_per_chunk(operator.image_shape)
-        for start in range(0, len(images), size):
-            chunk = images.read(np.arange(start, min(start + size, len(images))))
-            yield chunk, simulate(operator, chunk, noise_std, seed, start)
+        for indices in index_batches(len(images), size or rows_per_chunk(operator.image_shape)):
+            chunk = images.read(indices)
+            yield chunk, simulate(operator, chunk, noise_std, seed, int(indices[0]))
 
     def _open(self) -> tuple[ImageSet, str]:
         config, scene = self.run.config, self.scene

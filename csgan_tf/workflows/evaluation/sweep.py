@@ -6,10 +6,8 @@ from typing import Any
 
 from csgan_tf.archives import write_json
 from csgan_tf.runs.run import Run
-from csgan_tf.workflows.evaluation import figures
+from csgan_tf.workflows.evaluation import figures, files
 from csgan_tf.workflows.evaluation.scoring import Metrics, evaluate
-
-PICTURE = "error_by_measurements.png"
 
 
 def sweep(
@@ -18,8 +16,8 @@ def sweep(
     """`evaluate` for each count. `output` gets the list as metrics.json, and a plot."""
     shorter = [run.with_first_rows(count) for count in counts]
     scores = [evaluate(each, baselines, **scene) for each in shorter]
-    write_json(Path(output, "metrics.json"), {"by_num_measurements": scores})
-    figures.error_curves(Path(output, PICTURE), counts, _errors(scores))
+    write_json(Path(output, files.METRICS), {"by_num_measurements": scores})
+    figures.error_curves(Path(output, files.ERROR_CURVES), counts, _errors(scores))
     return scores
 
 

@@ -6,6 +6,7 @@ import keras
 import numpy as np
 
 from csgan_tf import progress
+from csgan_tf.chunks import index_batches
 from csgan_tf.data.images.sources import ImageSet
 from csgan_tf.models.classifier import LatentClassifier
 from csgan_tf.networks.layers import constructing
@@ -36,12 +37,10 @@ def train_latent_classifier(data: TrainingData, graph: Graph, monitor: Monitor) 
 
 
 def _find_latents(images: ImageSet, graph: Graph, config: Any) -> np.ndarray:
-    size = graph.chunk_rows
-
-    def latents(start: int) -> np.ndarray:
-        chunk = images.read(np.arange(start, min(start + size, len(images))))
-        y = simulate(graph.operator, chunk, config.noise_std, config.seed + 2, start)
+    def latents(indices: np.ndarray) -> np.ndarray:
+        chunk, seed = images.read(indices), config.seed + 2
+        y = simulate(graph.operator, chunk, config.noise_std, seed, int(indices[0]))
         return graph(y)["latents"]
 
-    chunks = map(latents, range(0, len(images), size))
+    chunks = map(latents, index_batches(len(images), graph.chunk_rows))
     return np.concatenate(list(progress.counted("Finding latents", len(images), chunks)))

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from csgan_tf.archives import Arrays
 from csgan_tf.chunks import rows_per_chunk
+from csgan_tf.metrics import psnr
 from csgan_tf.models.trainer import Trainer
 from csgan_tf.recovery.reconstructor import Reconstructor
 from csgan_tf.runs.rivals import recovered
@@ -85,8 +86,3 @@ class Validation:
         scale = operator.entry_rms * np.sqrt(np.prod(operator.image_shape))
         error = float(np.square(missed[:, self._withheld] / scale).mean())
         return Score(error, {"withheld_mse": error}, result)
-
-
-def psnr(mse: np.ndarray) -> np.ndarray:
-    """In dB for a peak of 1. A perfect image counts as 100 dB."""
-    return -10 * np.log10(np.maximum(mse, 1e-10))
