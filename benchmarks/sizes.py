@@ -1,14 +1,17 @@
-"""Time, memory and error of one picture under each operator that has no dense matrix, by size.
+"""Time, memory and error under each kind of operator, by size and through each interface.
 
-    python benchmarks/sizes.py --shared=DIR --sides=512,2048 --channels=1
+    python benchmarks/sizes.py --shared=DIR --sides=64,256,1024,2048 --pictures=1
 
-Each is a process of its own, which calls `csgan_tf.reconstruct` on a mosaic of Kodak pictures.
-The seconds are those of that call, with the operator's set-up. Needs an idle machine.
+The scene is a mosaic of Kodak pictures, and each case has a process of its own. Python is one call
+of `csgan_tf.reconstruct`, with the operator's set-up. The command is timed from its start, and the
+SavedModel once it is loaded and warm. Needs an idle machine.
 """
 
 import io
+import itertools
 import multiprocessing
 import resource
+import tempfile
 import time
 import zipfile
 from pathlib import Path
@@ -17,14 +20,15 @@ from typing import Any
 import numpy as np
 from absl import app, flags
 from PIL import Image
-from timing import print_header, print_row
+from timing import print_header, print_row, run_command, seconds
 
 NAMES = "hadamard inpainting superresolution mask convolution radon sparse function blocks"
 SHARED = flags.DEFINE_string("shared", None, "Holds data/photos and data/camera.")
 OPERATORS = flags.DEFINE_list("operators", NAMES.split(), "Which to time.")
-SIDES = flags.DEFINE_list("sides", ["512", "2048"], "Of the picture.")
+SIDES = flags.DEFINE_list("sides", ["64", "256", "1024", "2048"], "Of the picture.")
+PICTURES = flags.DEFINE_integer("pictures", 1, "How many are recovered at once.")
+INTERFACES = flags.DEFINE_list("interfaces", ["Python", "command", "SavedModel"], "Which to time.")
 CHANNELS = flags.DEFINE_integer("channels", 1, "1 or 3.")
-BASELINE = flags.DEFINE_string("baseline", None, "Default: the shipped prior.")
 
 
 def picture(shared: str, side: int, channels: int) -> np.ndarray:
@@ -64,34 +68,62 @@ def described(name: str, shared: str, shape: tuple[int, ...]) -> dict[str, Any]:
     return {"operator": name, **options.get(name, {})}
 
 
-def cost(name: str, shared: str, side: int, channels: int, baseline: str | None) -> str:
+def through_python(given: dict[str, Any], y: np.ndarray, truth: np.ndarray, _: Path) -> str:
     import csgan_tf
-    from csgan_tf.config import OperatorSettings
-    from csgan_tf.runs.untrained import open_untrained
+    from csgan_tf.metrics import psnr
 
-    truth = picture(shared, side, channels)
-    given: dict[str, Any] = {"image_shape": truth.shape[1:]} | described(
-        name, shared, truth.shape[1:]
-    )
-    settings = OperatorSettings(**{key: each for key, each in given.items() if key != "blocks"})
-    y = open_untrained(settings, blocks="blocks" in given).measure(truth)
     start = time.perf_counter()
-    images = csgan_tf.reconstruct(y, baseline=baseline, **given)[:, :side, :side]
-    seconds = time.perf_counter() - start
+    images = csgan_tf.reconstruct(y, **given)[:, : truth.shape[1], : truth.shape[2]]
+    taken = time.perf_counter() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    psnr = -10 * np.log10(np.mean(np.square(images - truth)))
-    return f"{seconds:.1f} s, {peak:.1f} GB, {psnr:.1f} dB"
+    return f"{taken:.1f} s, {peak:.1f} GB, {psnr(np.square(images - truth).mean()):.1f} dB"
+
+
+def through_command(given: dict[str, Any], y: np.ndarray, _: np.ndarray, folder: Path) -> str:
+    from scipy import sparse
+
+    if callable(given["operator"]):
+        return ""
+    words = given | {"measurements": y, "image_shape": ",".join(map(str, given["image_shape"]))}
+    for name, value in words.items():
+        if isinstance(value, np.ndarray):
+            words[name] = folder / f"{name}.npy"
+            np.save(words[name], value)
+        elif sparse.issparse(value):
+            words[name] = folder / f"{name}.npz"
+            sparse.save_npz(words[name], value)
+    return f"{run_command('reconstruct', output=folder / 'images.npy', **words)['seconds']} s"
+
+
+def through_saved_model(given: dict[str, Any], y: np.ndarray, _: np.ndarray, folder: Path) -> str:
+    import tensorflow as tf
+
+    import csgan_tf
+
+    saved = tf.saved_model.load(str(csgan_tf.pretrained(**given).export(folder / "export")))
+    signature = saved.signatures["picture" if "blocks" in given else "serving_default"]
+    return f"{seconds(lambda: signature(measurements=tf.constant(y))):.2g} s"
+
+
+THROUGH = {"Python": through_python, "command": through_command, "SavedModel": through_saved_model}
+
+
+def cost(interface: str, name: str, shared: str, shape: tuple[int, int, int], count: int) -> str:
+    import csgan_tf
+
+    truth = np.repeat(picture(shared, *shape[1:]), count, axis=0)
+    given = {"image_shape": shape} | described(name, shared, shape)
+    y = csgan_tf.pretrained(**given).measure(truth)
+    with tempfile.TemporaryDirectory() as folder:
+        return THROUGH[interface](given, y, truth, Path(folder))
 
 
 def main(_: list[str]) -> None:
-    print_header("Operator", *(f"{side}x{side}x{CHANNELS.value}" for side in SIDES.value))
+    print_header("Operator", "Side", *INTERFACES.value)
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        for name in OPERATORS.value:
-            cases = (
-                (name, SHARED.value, int(side), CHANNELS.value, BASELINE.value)
-                for side in SIDES.value
-            )
-            print_row(name, *(pool.apply(cost, case) for case in cases))
+        for name, side in itertools.product(OPERATORS.value, map(int, SIDES.value)):
+            case = name, SHARED.value, (side, side, CHANNELS.value), PICTURES.value
+            print_row(name, side, *(pool.apply(cost, (each, *case)) for each in INTERFACES.value))
 
 
 if __name__ == "__main__":

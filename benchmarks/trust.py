@@ -54,6 +54,9 @@ MARKS = {
     "cross": np.add.outer(*[np.arange(5) == 2] * 2),
     "ring": np.pad(np.zeros((3, 3), bool), 1, constant_values=True),
     "corner": np.add.outer(*[np.arange(5) == 0] * 2),
+    # The strangers were tuned on those above, and never on these.
+    "T": np.add.outer(np.arange(5) == 0, np.arange(5) == 2),
+    "stairs": np.tri(4, dtype=bool),
 }
 
 

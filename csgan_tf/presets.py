@@ -36,7 +36,7 @@ def _unrolled(config: Any) -> Values:
     values |= {"error_map": True, "stranger_share": 1 / 6}
     values |= {"early_stop_share": 0.4} if config.learns_patterns else {}
     values |= {"search_steps": 60, "search_rate": 0.1, "restarts": 1, "prior_weight": 10.0}
-    values |= {"steps": 6000, "batch_size": _by_size(config, 32, 8, 2)}
+    values |= {"steps": 4000, "batch_size": _by_size(config, 32, 8, 2)}
     if config.refinement == "covariance":
         values |= {"width": 48, "depth": 2, "cg_steps": 1}
         values |= {} if config.blocks else {"stages": 3, "steps": 10_000}
