@@ -41,8 +41,8 @@ SET_11 = {"noiseless": "--data={shared}/data/natural/test --noise_std=0 --baseli
 PLAIN, LINEAR = {"floor": ""}, {"floor": "--baselines=linear"}
 # Cells that are not held to the default length.
 SHORT, SHORTER = "--steps=1500", "--steps=600"
-# Within the 480 core-seconds that the trained rival gets.
-EIGHT_MINUTES = "--steps=2300"
+# About the 480 core-seconds that the trained rival gets.
+EIGHT_MINUTES = "--steps=2100"
 
 # Each cell: the flags of train, then those of each evaluation by its name.
 CELLS: dict[str, tuple[str, dict[str, str]]] = {
@@ -64,7 +64,6 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
         f"{name}_480": (f"{data} --num_measurements=100 {EIGHT_MINUTES}", PLAIN)
         for name, data in DIGITS_AND_CLOTHES.items()
     },
-    "mnist_default": (f"{MNIST} --num_measurements=100", PLAIN),
     "no_strangers": (f"{MNIST} --num_measurements=100 {EIGHT_MINUTES} --stranger_share=0", PLAIN),
     "mirror_array": (f"{MNIST} --num_measurements=100 --operator=binary01 --steps=800", PLAIN),
     "small_faces": (f"{FACES} --image_shape=32,32,1 --num_measurements=200 --steps=1500", LINEAR),

@@ -249,6 +249,13 @@ class UnrolledConfig(LatentConfig):
         "Share of the training images that get a mark, or give way to a made-up scene.",
         least=0,
     )
+    draft_weight: float = _setting(0.0, "Weight of the stages' own errors in the loss.", least=0)
+    weight_decay: float = _setting(
+        0.0, "Of the hidden kernels, in learning rates. It weakens in a long training.", least=0
+    )
+    gauge_pace: float = _setting(
+        1.0, "How much faster than the rest the networks that judge noise learn.", least=0
+    )
     early_stop_share: float = _setting(
         0.0, "Share of the training rows that have only some first patterns.", least=0
     )

@@ -16,7 +16,8 @@ class FusedAdam(keras.optimizers.Optimizer):
 
     The kernels listed in `orthogonalized` follow Muon instead: momentum, made nearly orthogonal by
     five Newton-Schulz steps. Small hidden layers learn more from each batch that way. Such steps
-    never shrink, so each also takes `decay` times the learning rate off the kernel.
+    never shrink, so each also takes `decay` times the learning rate off the kernel. `paces` multiplies the
+    rate of single variables.
     """
 
     def __init__(
@@ -27,9 +28,11 @@ class FusedAdam(keras.optimizers.Optimizer):
         clip_norm: float | None = None,
         orthogonalized: Sequence[keras.Variable] = (),
         decay: float = 0.0,
+        paces: Sequence[tuple[keras.Variable, float]] = (),
     ) -> None:
         super().__init__(learning_rate, global_clipnorm=clip_norm)
         self.beta_1, self.beta_2, self._decay = beta_1, beta_2, decay
+        self._paces = {id(variable): pace for variable, pace in paces}
         self._orthogonalized_ids = {id(variable) for variable in orthogonalized}
 
     def build(self, variables: Sequence[keras.Variable]) -> None:
@@ -61,7 +64,7 @@ class FusedAdam(keras.optimizers.Optimizer):
     ) -> None:
         index = self._indices[id(variable)]
         gradient, mean = tf.convert_to_tensor(gradient), self._means[index]
-        rate = tf.cast(learning_rate, tf.float32)
+        rate = tf.cast(learning_rate, tf.float32) * self._paces.get(self._ids[index], 1.0)
         if self._follows_muon[index]:
             momentum = _MUON_MOMENTUM * mean + gradient
             self.assign(mean, momentum)

@@ -32,7 +32,7 @@ from csgan_tf.sensing.brightness import row_rms
 from csgan_tf.sensing.operator import Operator
 
 logger = logging.getLogger(__name__)
-_CLASS_WEIGHT, _STD_WEIGHT, _DRAFT_WEIGHT = 0.5, 0.02, 0.3
+_CLASS_WEIGHT, _STD_WEIGHT = 0.5, 0.02
 _LATENT_MOMENT_WEIGHT = 0.003
 # Weight decay weakens in runs longer than this, so that it forgets the same share of any of them.
 _DECAY_STEPS = 2400
@@ -136,7 +136,7 @@ class Unrolled(Trainer):
                 loss += losses.log_error(generated_error, hard, weight)
                 for draft in drafts:  # Early stages learn sooner from an error of their own.
                     draft_loss = losses.log_error(losses.squared_error(draft, images), hard, weight)
-                    loss += _DRAFT_WEIGHT / len(drafts) * draft_loss
+                    loss += self.config.draft_weight / len(drafts) * draft_loss
                 # Near N(0, I) is where a search under another operator starts and is held.
                 loss += _LATENT_MOMENT_WEIGHT * losses.distance_from_unit_gaussian(result.latents)
                 logs = {"mse": losses.mean_where(error, ~hard)}
@@ -236,11 +236,13 @@ class Unrolled(Trainer):
         hidden += [network.encoder.second, network.encoder.last]
         hidden += [network.generator.first, network.generator.second]
         hidden += [] if self.classifier is None else self.classifier.inner_layers
+        gauges = [*network.gauges, *(network.error_map.gauges if network.error_map else [])]
         main = FusedAdam(
             Trapezoid(self.config.learning_rate, self.config.steps),
             clip_norm=1.0,
             orthogonalized=[layer.kernel for layer in hidden],
-            decay=min(1.0, _DECAY_STEPS / self.config.steps),
+            decay=self.config.weight_decay * min(1.0, _DECAY_STEPS / self.config.steps),
+            paces=[(each, self.config.gauge_pace) for gauge in gauges for each in gauge.weights],
         )
         main.build(self._recovery_variables)
         if self.discriminator is None:

@@ -22,6 +22,10 @@ class ErrorMap(keras.layers.Layer):
         self.noise = Gauge(operator.rank, _NUM_CLUES)
         self.built = True
 
+    @property
+    def gauges(self) -> list[Gauge]:
+        return [self.size, self.noise]
+
     def read(
         self,
         step: ByCovariance,
