@@ -5,7 +5,7 @@
 `marks` looks for shapes that training never drew. `std` sets the error map beside the true error.
 `cases` gives runs and the shipped prior what does not belong, and `correct` what does.
 The runs are cells of accuracy.py:
- --cells=mnist_100,mnist_480,fashion_480,no_strangers,mirror_array,small_faces.
+ --cells=mnist_480,fashion_480,no_strangers,mirror_array,small_faces.
 """
 
 import functools
@@ -37,8 +37,7 @@ SOURCES = {
 }
 # Each run: its images, and its cell.
 TRAINED = {
-    "digits": ("digits", "mnist_100"),
-    "digits_short": ("digits", "mnist_480"),
+    "digits": ("digits", "mnist_480"),
     "digits_no_strangers": ("digits", "no_strangers"),
     "digits_binary01": ("digits", "mirror_array"),
     "clothes": ("clothes", "fashion_480"),
@@ -107,7 +106,7 @@ def marked(images: np.ndarray, shape: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 def marks() -> None:
     print_header("Run", "MSE with no mark", *MARKS)
-    for name, run in wanted("digits", "digits_short", "digits_no_strangers", "faces"):
+    for name, run in wanted("digits", "digits_no_strangers", "faces"):
         images, kept = own_images(name, 1000 if name != "faces" else 500), []
         plain = run.graph()(run.measure(images))["images"]
         for shape in MARKS.values():

@@ -16,8 +16,8 @@ class FusedAdam(keras.optimizers.Optimizer):
 
     The kernels listed in `orthogonalized` follow Muon instead: momentum, made nearly orthogonal by
     five Newton-Schulz steps. Small hidden layers learn more from each batch that way. Such steps
-    never shrink, so each also takes `decay` times the learning rate off the kernel. `paces` multiplies the
-    rate of single variables.
+    never shrink, so each also takes `decay` times the learning rate off the kernel.
+    `paces` multiplies the rate of single variables.
     """
 
     def __init__(
