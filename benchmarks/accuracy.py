@@ -61,7 +61,7 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
         for m in (8, 39, 78, 196)
     },
     **{
-        f"{name}_480": (f"{data} --num_measurements=100 {EIGHT_MINUTES}", PLAIN)
+        f"{name}_480": (f"{data} --num_measurements=100 {EIGHT_MINUTES}", PLAIN | NOISE)
         for name, data in DIGITS_AND_CLOTHES.items()
     },
     "no_strangers": (f"{MNIST} --num_measurements=100 {EIGHT_MINUTES} --stranger_share=0", PLAIN),

@@ -4,7 +4,8 @@
 
 Each cell is one of accuracy.py, and gives the matrix, the images and the noise. The rival tries a
 few settings on validation images, each for a fifth of --core_seconds. The best is then trained
-for all of them. The figures go to benchmarks/results/CELL_rival.json.
+for all of them. The figures go to benchmarks/results/CELL_rival.json. Without --peer_python, the
+rival's figures there are kept, and only the default is scored again.
 """
 
 import json
@@ -21,9 +22,10 @@ from timing import ROOT, core_seconds, print_header, print_row
 import csgan_tf
 from csgan_tf.archives import write_json
 from csgan_tf.data.images.sources import open_split
+from csgan_tf.runs.run import Run
 from csgan_tf.workflows.sampling import data_spec
 
-PEER_PYTHON = flags.DEFINE_string("peer_python", None, "Has torch and deepinv.", required=True)
+PEER_PYTHON = flags.DEFINE_string("peer_python", None, "Has torch and deepinv.")
 RUNS = flags.DEFINE_string("runs", "runs/benchmarks", "Where accuracy.py kept its runs.")
 CELLS = flags.DEFINE_list("cells", ["mnist_480", "fashion_480"], "Which of them.")
 BUDGET = flags.DEFINE_integer("core_seconds", 480, "For which the rival is trained.")
@@ -45,8 +47,16 @@ def peer(problem: Path, settings: dict[str, Any], budget: float) -> dict[str, fl
     return json.loads(answer.stdout.splitlines()[-1])
 
 
-def compare(cell: str, problem: Path) -> dict[str, Any]:
-    run = csgan_tf.load(Path(RUNS.value, cell))
+def score_ours(run: Run) -> dict[str, float]:
+    images = open_split(data_spec(run.config), "test").read(np.arange(SCORED))
+    y = run.measure(images)
+    return {
+        "test": float(np.square(run.reconstruct(y) - images).mean()),
+        "images_a_core_second": SCORED / core_seconds(lambda: run.reconstruct(y)),
+    }
+
+
+def train_rival(run: Run, problem: Path) -> dict[str, Any]:
     splits = {
         name: open_split(data_spec(run.config), name) for name in ("train", "validation", "test")
     }
@@ -59,25 +69,23 @@ def compare(cell: str, problem: Path) -> dict[str, Any]:
     np.savez(problem, matrix=matrix.reshape(len(matrix), -1), noise_std=run.noise_std, **arrays)
 
     trials = [peer(problem, each, BUDGET.value / 5)["validation"] for each in CANDIDATES]
-    settings, y = CANDIDATES[int(np.argmin(trials))], arrays["test_y"]
-    ours = {
-        "test": float(np.square(run.reconstruct(y) - arrays["test"]).mean()),
-        "images_a_core_second": SCORED / core_seconds(lambda: run.reconstruct(y)),
-    }
+    settings = CANDIDATES[int(np.argmin(trials))]
     tried = [each | {"validation": error} for each, error in zip(CANDIDATES, trials, strict=True)]
-    return {
-        "ours": ours,
-        "deepinv": peer(problem, settings, BUDGET.value) | settings,
-        "tried": tried,
-    }
+    return {"deepinv": peer(problem, settings, BUDGET.value) | settings, "tried": tried}
 
 
 def main(_: list[str]) -> None:
     print_header("Cell", "Default", "deepinv", "Ratio", "Images a core-second: ours, deepinv's")
     for cell in CELLS.value:
-        with tempfile.TemporaryDirectory() as folder:
-            record = compare(cell, Path(folder, "problem.npz"))
-        write_json(ROOT / "benchmarks" / "results" / f"{cell}_rival.json", record)
+        run = csgan_tf.load(Path(RUNS.value, cell))
+        path = ROOT / "benchmarks" / "results" / f"{cell}_rival.json"
+        if PEER_PYTHON.value:
+            with tempfile.TemporaryDirectory() as folder:
+                record = train_rival(run, Path(folder, "problem.npz"))
+        else:
+            record = json.loads(path.read_text())
+        record["ours"] = score_ours(run)
+        write_json(path, record)
         both = record["ours"], record["deepinv"]
         errors = [f"{each['test']:.6f}" for each in both]
         speeds = ", ".join(f"{each['images_a_core_second']:,.0f}" for each in both)

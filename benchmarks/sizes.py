@@ -9,11 +9,11 @@ SavedModel once it is loaded and warm. Needs an idle machine.
 
 import io
 import itertools
-import multiprocessing
 import resource
 import tempfile
 import time
 import zipfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -120,10 +120,11 @@ def cost(interface: str, name: str, shared: str, shape: tuple[int, int, int], co
 
 def main(_: list[str]) -> None:
     print_header("Operator", "Side", *INTERFACES.value)
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         for name, side in itertools.product(OPERATORS.value, map(int, SIDES.value)):
             case = name, SHARED.value, (side, side, CHANNELS.value), PICTURES.value
-            print_row(name, side, *(pool.apply(cost, (each, *case)) for each in INTERFACES.value))
+            costs = (pool.submit(cost, each, *case).result() for each in INTERFACES.value)
+            print_row(name, side, *costs)
 
 
 if __name__ == "__main__":

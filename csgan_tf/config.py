@@ -254,7 +254,7 @@ class UnrolledConfig(LatentConfig):
         0.0, "Of the hidden kernels, in learning rates. It weakens in a long training.", least=0
     )
     gauge_pace: float = _setting(
-        1.0, "How much faster than the rest the networks that judge noise learn.", least=0
+        1.0, "How much faster than the rest the gauges of noise and error learn.", least=0
     )
     early_stop_share: float = _setting(
         0.0, "Share of the training rows that have only some first patterns.", least=0

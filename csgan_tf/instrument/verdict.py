@@ -18,6 +18,7 @@ DIMMEST = 1 / 8
 TOLERANCE = 4.0
 # Of a chi-squared distribution, in standard deviations of its cube root.
 _RARE = 3.0
+_LEAST_SPARE = 16  # redundant readings, to tell their noise by
 # The loudest noise that a prior has met: over a row's own signal, or else over a typical one.
 _OVER_OWN, _OVER_TYPICAL = 1.5, 0.5
 
@@ -124,14 +125,21 @@ def highlight(images: tf.Tensor) -> tf.Tensor:
 
 
 def _has_impossible_reading(operator: Operator, y: tf.Tensor, error: tf.Tensor) -> tf.Tensor:
-    """Whether one reading contradicts the others by more than noise would, and enough to matter."""
+    """Whether the other readings contradict one by more than noise would, and enough to matter."""
     count, pixels = operator.num_measurements, math.prod(operator.block.image_shape)
-    if not operator.orthonormal or operator.departure or operator.rank == count:
+    spare = count - operator.rank
+    if not operator.orthonormal or operator.departure or spare < _LEAST_SPARE:
         return tf.zeros_like(error, tf.bool)
-    reached = operator.forward(operator.backproject(operator.whiten(y)))
-    squares = tf.square((y - reached) / operator.noise_unit)
-    loudest_noise = TOLERANCE * (_RARE**2 + 2 * math.log(count)) * tf.reduce_mean(squares, axis=1)
-    return tf.reduce_max(squares, axis=1) > tf.maximum(loudest_noise, pixels * error)
+    outside = y - operator.forward(operator.backproject(operator.whiten(y)))
+    squares = tf.square(outside / operator.noise_unit)
+    largest, places = tf.math.top_k(squares, 2)  # One fault shows in both readings of a pair.
+    noise = (tf.reduce_sum(squares, axis=1) - tf.reduce_sum(largest, axis=1)) / spare
+    is_wild = largest[:, 0] > TOLERANCE * (_RARE**2 + 2 * math.log(count)) * noise
+    # A reading that barely reaches the picture, as a clipped all-on one, matters only if gross.
+    harm = operator.whiten(2 * outside * tf.one_hot(places[:, 0], count))
+    is_harmful = tf.reduce_sum(tf.square(harm), axis=1) > pixels * error
+    is_gross = tf.sqrt(largest[:, 0]) * operator.noise_unit > row_rms(y, operator.noise_unit) / 2
+    return is_wild & (is_harmful | is_gross)
 
 
 def _residual_is_expected(

@@ -175,11 +175,14 @@ def test_a_stuck_row_is_invalid_by_itself(scenes):
     assert prior.recover(y, once=True, check=False)["valid"].tolist() == [False, True]
 
 
-def test_a_row_with_swapped_pairs_is_invalid_by_itself(scenes):
-    prior = csgan_tf.pretrained("hadamard_pairs", SHAPE, preset="fast", num_measurements=400)
-    y = prior.measure(scenes[:2])
-    y[0] = y[0, np.arange(400) ^ 1]
-    assert prior.recover(y, once=True, check=False)["valid"].tolist() == [False, True]
+def test_a_row_that_contradicts_itself_is_invalid_where_that_matters(scenes):
+    prior = csgan_tf.pretrained("hadamard_pairs", SHAPE, preset="fast", num_measurements=100)
+    right, swapped, spiked, clipped = y = np.repeat(prior.measure(scenes[:1]), 4, axis=0)
+    swapped[:] = right[np.arange(100) ^ 1]
+    spiked[50] *= 1.9
+    clipped[0] *= 0.85
+    valid = prior.recover(y, once=True, check=False)["valid"]
+    assert valid.tolist() == [True, False, False, True]
 
 
 @pytest.mark.parametrize("name", ["gaussian", "binary01", "hadamard_pairs"])
