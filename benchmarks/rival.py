@@ -41,7 +41,8 @@ CANDIDATES = [
 
 def peer(problem: Path, settings: dict[str, Any], budget: float) -> dict[str, float]:
     program = ROOT / "benchmarks" / "trained_peer.py"
-    command = [PEER_PYTHON.value, program, problem, json.dumps(settings | {"seconds": budget})]
+    limited = json.dumps(settings | {"seconds": budget})
+    command: list[Any] = [PEER_PYTHON.value, program, problem, limited]
     one_core = os.environ | {"OMP_NUM_THREADS": "1"}
     answer = subprocess.run(command, env=one_core, check=True, stdout=subprocess.PIPE)
     return json.loads(answer.stdout.splitlines()[-1])

@@ -23,7 +23,7 @@ from PIL import Image
 from timing import print_header, print_row, run_command, seconds
 
 NAMES = "hadamard inpainting superresolution mask convolution radon sparse function blocks"
-SHARED = flags.DEFINE_string("shared", None, "Holds data/photos and data/camera.")
+SHARED = flags.DEFINE_string("shared", None, "Holds data/photos.", required=True)
 OPERATORS = flags.DEFINE_list("operators", NAMES.split(), "Which to time.")
 SIDES = flags.DEFINE_list("sides", ["64", "256", "1024", "2048"], "Of the picture.")
 PICTURES = flags.DEFINE_integer("pictures", 1, "How many are recovered at once.")
@@ -84,7 +84,8 @@ def through_command(given: dict[str, Any], y: np.ndarray, _: np.ndarray, folder:
 
     if callable(given["operator"]):
         return ""
-    words = given | {"measurements": y, "image_shape": ",".join(map(str, given["image_shape"]))}
+    shape = ",".join(map(str, given["image_shape"]))
+    words: dict[str, Any] = {**given, "measurements": y, "image_shape": shape}
     for name, value in words.items():
         if isinstance(value, np.ndarray):
             words[name] = folder / f"{name}.npy"
@@ -112,7 +113,7 @@ def cost(interface: str, name: str, shared: str, shape: tuple[int, int, int], co
     import csgan_tf
 
     truth = np.repeat(picture(shared, *shape[1:]), count, axis=0)
-    given = {"image_shape": shape} | described(name, shared, shape)
+    given: dict[str, Any] = {"image_shape": shape} | described(name, shared, shape)
     y = csgan_tf.pretrained(**given).measure(truth)
     with tempfile.TemporaryDirectory() as folder:
         return THROUGH[interface](given, y, truth, Path(folder))
@@ -128,5 +129,4 @@ def main(_: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    flags.mark_flag_as_required("shared")
     app.run(main)
