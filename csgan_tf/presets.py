@@ -33,7 +33,7 @@ def _unrolled(config: Any) -> Values:
     if config.preset == "paper":
         raise InputError("The papers have no unrolled method; add --method=csgan or vae.")
     values: Values = {"latent_dim": 64, "classifier": True, "learning_rate": 1.5e-3}
-    values |= {"error_map": True, "stranger_share": 1 / 6}
+    values |= {"error_map": True, "stranger_share": 1 / 5}
     values |= {"draft_weight": 0.3, "weight_decay": 1.0, "gauge_pace": 6.0}
     values |= {"early_stop_share": 0.4} if config.learns_patterns else {}
     values |= {"search_steps": 60, "search_rate": 0.1, "restarts": 1, "prior_weight": 10.0}

@@ -50,10 +50,12 @@ def import_quietly() -> None:
 
 
 def favour_small_operations() -> None:
-    """Suits the CPU to training the default method. Call it before TensorFlow is imported."""
+    """Suits the CPU to narrow networks, unless TensorFlow has been imported already."""
+    if "tensorflow" in sys.modules:
+        return
     import joblib  # Unlike os.cpu_count, it knows a container's limits.
 
-    # TensorFlow leaves oneDNN off without AVX-512, yet the correctors train faster with it.
+    # TensorFlow leaves oneDNN off without AVX-512, yet narrow layers train faster with it.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     # Cores do more by running operations side by side than by sharing one this small.
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(max(1, joblib.cpu_count() // 2)))

@@ -35,7 +35,9 @@ COMMAND.flag(flags.DEFINE_list, "columns", [], "Run only these methods, as in cs
 COMMAND.flag(flags.DEFINE_integer, "num_images", None, "Test images. Default: by --budget.")
 
 
-def _reproduce(_: flags.FlagValues) -> None:
+def _reproduce(values: flags.FlagValues) -> None:
+    if BUDGETS[values.budget].preset != "paper":
+        runtime.favour_small_operations()
     runtime.import_quietly()
     from csgan_tf.workflows.reproduce.driver import reproduce
     from csgan_tf.workflows.reproduce.markdown import format_markdown

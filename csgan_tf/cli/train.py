@@ -5,7 +5,6 @@
 A flag left unset takes its value from --method and --preset (see docs/commands.md).
 """
 
-import sys
 from typing import Any
 
 from absl import flags
@@ -16,7 +15,7 @@ from csgan_tf.cli.command import Command
 from csgan_tf.config import CONFIGS, Config
 
 _SETTINGS = list(dict.fromkeys(name for kind in CONFIGS.values() for name in kind.names()))
-_OF_SMALL_LAYERS = "unrolled", "photo", "pretraining"
+_WIDE = 64  # channels or units, from which one operation keeps several cores busy
 COMMAND = Command("train", __doc__)
 COMMAND.flag(flags.DEFINE_string, "run_dir", None, "The run's folder.", required=True)
 COMMAND.flag(flags.DEFINE_enum, "strategy", "single", runtime.STRATEGIES, "Devices to train on.")
@@ -27,7 +26,7 @@ def _train(values: flags.FlagValues) -> None:
     settings = COMMAND.given(_SETTINGS)
     # A bad value is refused here, before TensorFlow loads.
     config = Config.create(**{"method": _stored_method(values)} | settings)
-    if config.method in _OF_SMALL_LAYERS and "tensorflow" not in sys.modules:
+    if getattr(config, "width", 0) < _WIDE:
         runtime.favour_small_operations()
     runtime.import_quietly()
     from csgan_tf.workflows.training.loop import train

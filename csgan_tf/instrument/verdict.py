@@ -31,7 +31,7 @@ class Limits:
         misfit_threshold: the largest misfit.
         unexplained_threshold: the same, with every row counted as at least typically bright.
         error_threshold: the largest mean of std² over an image.
-        peak_threshold: the least that the highlights of an image reach, within two std.
+        peak_threshold: the least that the highlights of an image reach.
         validation_error: their mean squared error at the noise floor.
     """
 
@@ -79,7 +79,7 @@ class Verdict:
         error, is_blank = expected_error(std), highlight(images - 4 * std) < DIMMEST
         valid &= self.unexplained(operator, y, misfit) <= self.limits.unexplained_threshold
         valid &= error <= self.limits.error_threshold
-        valid &= is_blank | (highlight(images + 2 * std) >= self.limits.peak_threshold)
+        valid &= is_blank | (highlight(images) >= self.limits.peak_threshold)
         if math.isinf(self.limits.error_threshold):  # Else loud noise shows in the error.
             valid &= told | self._noise_is_familiar(operator, result)
         valid &= _residual_is_expected(operator, y, result, error)

@@ -12,8 +12,10 @@ import tensorflow as tf
 from csgan_tf.models.randomness import Draws
 
 # Of the strangers. The rest keep their image, with a mark on it.
-_REPLACED_SHARE, _MISMEASURED_SHARE = 0.2, 0.07
-_DARK_SHARE = 0.25  # of the replaced; without them, loud noise in the dark becomes a faint image
+_REPLACED_SHARE, _MISMEASURED_SHARE = 0.24, 0.06
+_DARK_SHARE = 0.2  # of the replaced; without them, loud noise in the dark becomes a faint image
+# The network learns the made-up scenes too, so they are easier than the real ones they stand for.
+_SCENE_OPTIMISM = 3.0
 _THINNEST, _LONGEST_SHARE = 0.5, 0.2  # radii: in pixels, and as a share of the shorter side
 _PART_ODDS = 1.0, 0.6, 0.4  # that a mark has a first, a second and a third part
 _COARSE, _FINE = 4, 12  # grid points a side, of a made-up scene's outline and of its texture
@@ -26,6 +28,11 @@ class Examples(NamedTuple):
     is_strange: tf.Tensor
     is_replaced: tf.Tensor  # so that its label no longer holds
     is_mismeasured: tf.Tensor  # so that its y is to say nothing about it
+
+    @property
+    def optimism(self) -> tf.Tensor:
+        """How many times its own squared error a real scene of each one's kind would have."""
+        return tf.where(self.is_replaced, _SCENE_OPTIMISM, 1.0)
 
 
 def with_strangers(pictures: tf.Tensor, share: float, draws: Draws) -> Examples:

@@ -141,7 +141,9 @@ class Unrolled(Trainer):
                 loss += _LATENT_MOMENT_WEIGHT * losses.distance_from_unit_gaussian(result.latents)
                 logs = {"mse": losses.mean_where(error, ~hard)}
                 if result.std is not None:
-                    logs["std_loss"] = losses.std_loss(result.images, result.std, images)
+                    optimism = tf.repeat(examples.optimism, blocks)[:, None, None, None]
+                    std = result.std / tf.sqrt(optimism)
+                    logs["std_loss"] = losses.std_loss(result.images, std, images)
                     missed = tf.math.log(result.noise_std / true_noise)
                     logs["misjudged_noise"] = tf.reduce_mean(tf.abs(missed))
                     loss += _STD_WEIGHT * (logs["std_loss"] + logs["misjudged_noise"])

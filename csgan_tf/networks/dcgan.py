@@ -7,7 +7,7 @@ from itertools import pairwise
 import keras
 import tensorflow as tf
 
-from csgan_tf.networks.deconvolution import KERNEL, crop, quickest_deconvolution
+from csgan_tf.networks.deconvolution import KERNEL, quickest_deconvolution
 
 _LEVELS = 4
 
@@ -46,14 +46,19 @@ class Generator(keras.layers.Layer):
             )
             for filters, gain in ((4 * width, 1), (2 * width, 1), (width, 1), (channels, 4))
         ]
+        # They only hold the weights. Their own gradient takes oneDNN ten times as long.
+        for layer, inputs in zip(self.deconvolutions, (8, 4, 2, 1), strict=True):
+            layer.build((None, None, None, inputs * width))
         self.norms = [_batch_norm() for _ in range(_LEVELS)]
         self.first_shape = (-1, *self.sizes[0], 8 * width)
         self(tf.zeros([1, latent_dim]))
 
     def call(self, z: tf.Tensor, training: bool = False) -> tf.Tensor:
         x = tf.reshape(self.dense(z), self.first_shape)
-        for norm, layer, size in zip(self.norms, self.deconvolutions, self.sizes[1:], strict=True):
-            x = crop(layer(tf.nn.relu(norm(x, training=training))), size)
+        steps = zip(self.norms, self.deconvolutions, pairwise(self.sizes), strict=True)
+        for norm, layer, sizes in steps:
+            weights = (tf.cast(each.value, x.dtype) for each in (layer.kernel, layer.bias))
+            x = quickest_deconvolution(*weights, *sizes)(tf.nn.relu(norm(x, training=training)))
         return _to_unit_range(x)
 
     def folded_weights(self) -> list[tuple[tf.Tensor, tf.Tensor]]:

@@ -1,4 +1,4 @@
-"""Keras's 5x5 stride-2 "same" deconvolution with fixed weights, in the form that is quickest.
+"""Keras's 5x5 stride-2 "same" deconvolution, in the form that is quickest.
 
 Every form gives the same result. Kernels are [5, 5, out channels, in channels].
 """
@@ -25,7 +25,9 @@ def quickest_deconvolution(kernel: tf.Tensor, bias: tf.Tensor, before: Size, aft
     """The layer from images of size `before` to `after`, which is twice that or one less."""
     outputs, inputs = kernel.shape[2:]
     form: Callable[[tf.Tensor, tf.Tensor, Size, Size], Layer]
-    if math.prod(before) <= _WINOGRAD_PIXELS and outputs >= _WINOGRAD_CHANNELS:
+    # In bfloat16, Winograd's transforms would put G(z) 3% off.
+    is_exact = kernel.dtype == tf.float32
+    if is_exact and math.prod(before) <= _WINOGRAD_PIXELS and outputs >= _WINOGRAD_CHANNELS:
         form = _as_winograd
     elif math.prod(before) <= _MATMUL_PIXELS:
         form = _as_matmul
@@ -47,10 +49,13 @@ def _taps(kernel: tf.Tensor, rows: np.ndarray, columns: np.ndarray) -> tf.Tensor
 
     `rows` and `columns` are [in, out] tables of kernel positions; those outside it give zero.
     """
-    padded = tf.pad(kernel, [[0, 1], [0, 1], [0, 0], [0, 0]])
+    outputs, inputs = kernel.shape[2:]
+    padded = tf.pad(tf.transpose(kernel, [0, 1, 3, 2]), [[0, 1], [0, 1], [0, 0], [0, 0]])
     rows, columns = (np.where((at >= 0) & (at < KERNEL), at, KERNEL) for at in (rows, columns))
-    taps = tf.gather(tf.gather(padded, rows, axis=0), columns, axis=2)
-    return tf.transpose(taps, [0, 2, 5, 1, 3, 4])
+    # One gather, since training does this in every step and a large transposition is slow.
+    places = rows[:, None, None, :, None] * (KERNEL + 1) + columns[:, None, None, :]
+    places = places * inputs + np.arange(inputs)[:, None, None]
+    return tf.gather(tf.reshape(padded, [-1, outputs]), places.astype(np.int32))
 
 
 def _positions(inputs: int, outputs: int) -> np.ndarray:

@@ -23,6 +23,7 @@ from csgan_tf.models.vae import Vae
 from csgan_tf.recovery.baselines.baseline import Baseline
 from csgan_tf.recovery.baselines.registry import BASELINES
 from csgan_tf.recovery.compressed_classifiers import COMPRESSED_CLASSIFIERS
+from csgan_tf.recovery.fallback import Fallback
 from csgan_tf.runs.run import Run
 from csgan_tf.runs.trained import TrainedRun
 from csgan_tf.sensing.noise import simulate
@@ -101,6 +102,7 @@ def evaluate(
     labels = _labels_of_run(run, images)
     solvers = {name: _tuned(name, simulation) for name in baselines if name in BASELINES}
     graphs = {name: Graph(solver, run.operator) for name, solver in solvers.items()}
+    recoveries = {name: _graph_for_scores(run, name) for name in run.recoveries if name != "latent"}
     classifiers = _classifiers(simulation, baselines) if labels is not None else {}
 
     tallies: dict[str, _Tally] = {}
@@ -109,7 +111,10 @@ def evaluate(
     latents, shapes, trust, valid = [], set(), _Trust(), []
     with progress.bar("Evaluating", len(images)) as bar:
         for chunk, y in simulation.chunks(run.graph(run.own_recovery).chunk_rows):
-            result, estimates = _recoveries(run, y)
+            results = {name: graph(y) for name, graph in recoveries.items()}
+            result = results[run.own_recovery]
+            estimates = {"latent": result["generated"]} if "generated" in result else {}
+            estimates |= {name: each["images"] for name, each in results.items()}
             for name, graph in graphs.items():
                 estimates[name] = graph(y, simulation.noise_std)["images"]
             for name, estimate in estimates.items():
@@ -190,14 +195,11 @@ def _title(name: str) -> str:
     return "G(z)" if name == "latent" else name
 
 
-def _recoveries(run: Run, y: np.ndarray) -> tuple[Arrays, Arrays]:
-    """The whole result of the run's own best recovery, and each recovery's images."""
-    results = {
-        name: run.graph(name, repeatable=False)(y) for name in run.recoveries if name != "latent"
-    }
-    default = results[run.own_recovery]
-    estimates = {name: result["images"] for name, result in results.items()}
-    return default, ({"latent": default["generated"]} if "generated" in default else {}) | estimates
+def _graph_for_scores(run: Run, recovery: str) -> Graph:
+    graph = run.graph(recovery, repeatable=False)
+    if isinstance(graph.reconstructor, Fallback):  # Its search would repeat the run's own.
+        return Graph(graph.reconstructor.rival, run.operator)
+    return graph
 
 
 def _training_split(simulation: Simulation, split: str) -> ImageSet:

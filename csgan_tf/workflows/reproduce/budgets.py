@@ -27,7 +27,8 @@ class Budget:
     def applied_to(self, settings: Mapping[str, Any], is_colour: bool) -> dict[str, Any]:
         """A cell's own settings, with this budget's."""
         method = settings["method"]
-        values = {"preset": "default" if method == "unrolled" else self.preset, **self.settings}
+        preset = "default" if method in ("unrolled", "photo") else self.preset
+        values = {"preset": preset, **self.settings}
         if method in self.steps:
             values["steps"] = self.steps[method][is_colour]
         values |= settings
@@ -56,12 +57,11 @@ BUDGETS = {
         Budget(
             "smoke", "three steps of tiny networks, so the figures mean nothing", 8, settings=_TINY
         ),
-        # A GAN's search over the paper's 1,000 test images would outlast its training.
         Budget(
             "quick",
             "narrow networks and a few minutes a cell, far less than the authors' training",
-            250,
-            settings={"restarts": 3, "classifier_examples": 3000},
+            1000,
+            settings={"restarts": 3, "classifier_examples": 3000, "validate_every": 500},
             steps={"csgan": (2500, 1000), "dcgan": (2500, 1000), "unrolled": (1500, 600)},
         ),
         Budget("paper", "the authors' released settings", 1000, "paper", contrastive_weight=600.0),

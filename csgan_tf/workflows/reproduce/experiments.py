@@ -27,8 +27,8 @@ def _printed(column: Column, rows: tuple[int, ...], *figures: float) -> Column:
 
 
 def _baseline(name: str, title: str, in_smoke: bool = False) -> Column:
-    """Scored beside the default method, whose own recovery adds the least time."""
-    return Column(name, title, _DEFAULT.settings, name, is_baseline=True, in_smoke=in_smoke)
+    """Scored beside the shipped prior, which needs no training."""
+    return Column(name, title, {"method": "photo"}, name, is_baseline=True, in_smoke=in_smoke)
 
 
 def _classifier(column: Column, kind: str) -> Column:

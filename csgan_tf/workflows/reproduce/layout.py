@@ -16,7 +16,7 @@ class Column:
         name: what `--columns` calls it.
         settings: fields of `Config` for the run behind it.
         reads: the recovery, classifier or baseline whose score and images it shows.
-        is_baseline: whether `reads` is a baseline, which takes only A, y and images from the run.
+        is_baseline: whether `reads` is a baseline, for which nothing is trained.
         printed: the paper's figures by row, exactly as it prints them.
         in_smoke: whether the smoke budget runs it unasked.
     """

@@ -62,11 +62,12 @@ def _cell(entry: Entry, quantity: Quantity, store: Store, failures: Mapping[str,
     if cell is None or not store.has(cell):
         return result | {"status": "not run"}
     metrics = store.metrics(cell)
+    run_dir = store.run_dir(cell).relative_to(store.path).as_posix()
     return result | {
         "status": "done",
         "ours": _score(metrics, quantity, column.reads),
         "num_images": metrics["num_images"],
-        "run_dir": store.run_dir(cell).relative_to(store.path).as_posix(),
+        "run_dir": None if cell.baseline else run_dir,
         "folder": store.folder(cell).relative_to(store.path).as_posix(),
     }
 

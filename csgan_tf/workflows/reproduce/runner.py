@@ -10,7 +10,10 @@ import tensorflow as tf
 from csgan_tf import atomic
 from csgan_tf.archives import write_arrays, write_json
 from csgan_tf.models.vae import Vae
+from csgan_tf.runs.run import Run
 from csgan_tf.runs.trained import TrainedRun, load
+from csgan_tf.runs.untrained import PretrainedRun
+from csgan_tf.sensing.operator import Operator
 from csgan_tf.sensing.registry import create_operator
 from csgan_tf.workflows.evaluation import figures
 from csgan_tf.workflows.evaluation.scoring import evaluate
@@ -23,32 +26,42 @@ _EXAMPLES = 8
 
 
 class Runner:
-    """Keeps the last run open, since the baselines of a row are all scored beside it."""
+    """Keeps the last run open, since the next cell often shares it."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._open: dict[str, TrainedRun] = {}
+        self._open: dict[str, Run] = {}
 
     def run(self, cell: Cell) -> None:
-        run = self._trained(cell)
-        name, count, scale_factor = cell.sensing
-        shape, seed = run.operator.image_shape, run.config.seed
-        if (name, count) != (cell.config.operator, cell.config.num_measurements):
-            run = run.with_operator(create_operator(name, shape, count, seed, scale_factor))
+        run = self._opened(cell)
+        if cell.sensing[:2] != (cell.config.operator, cell.config.num_measurements):
+            run = run.with_operator(_operator(cell))
         scene = Scene(cell.source.path, "test", cell.num_images, cell.config.noise_std)
         baselines = [cell.baseline] if cell.baseline else []
         with atomic.staged(self._store.folder(cell)) as folder:
             metrics = evaluate(run, baselines, folder, **dataclasses.asdict(scene))
-            if not baselines:
+            if isinstance(run, TrainedRun):
                 _add_pictures(folder, run, Simulation(run, scene, unseen_only=True), metrics)
 
-    def _trained(self, cell: Cell) -> TrainedRun:
+    def _opened(self, cell: Cell) -> Run:
         if cell.run_name not in self._open:
             self._open.clear()
-            run_dir = self._store.run_dir(cell)
-            train(run_dir, **dataclasses.asdict(cell.config))
-            self._open[cell.run_name] = load(run_dir)
+            self._open[cell.run_name] = (
+                PretrainedRun(_operator(cell), cell.config, "fast")
+                if cell.baseline
+                else self._trained(cell)
+            )
         return self._open[cell.run_name]
+
+    def _trained(self, cell: Cell) -> TrainedRun:
+        run_dir = self._store.run_dir(cell)
+        train(run_dir, **dataclasses.asdict(cell.config))
+        return load(run_dir)
+
+
+def _operator(cell: Cell) -> Operator:
+    name, count, scale_factor = cell.sensing
+    return create_operator(name, cell.source.image_shape, count, cell.config.seed, scale_factor)
 
 
 def _add_pictures(
@@ -64,7 +77,7 @@ def _add_pictures(
 
     _, y = next(simulation.chunks(_EXAMPLES))
     for name in set(run.model.recoveries) - {"latent"}:
-        result = run.graph(name)(y)
+        result = run.graph(name, repeatable=False)(y)
         examples |= {name: result["images"], "latent": result["generated"]}
     write_arrays(
         folder / Store.EXAMPLES, {name: each[:_EXAMPLES] for name, each in examples.items()}

@@ -33,7 +33,7 @@ def find_limits(
     ]
     limits = {"misfit_threshold": _MARGIN * max(map(_upper, misfits))}
     if "std" in own and rival is None:
-        peaks = [highlight(each["images"] + 2 * each["std"]).numpy() for each in (own, graph(y))]
+        peaks = [highlight(each["images"]).numpy() for each in (own, graph(y))]
         unexplained = verdict.unexplained(operator, noisy, misfits[0]).numpy()
         limits["unexplained_threshold"] = _MARGIN * _upper(unexplained)
         limits["error_threshold"] = _MARGIN * _upper(expected_error(own["std"]).numpy())
