@@ -34,6 +34,7 @@ CAMERA = "--operator={shared}/data/camera/phi_0_10_1089.mat --pixel_order=F --im
 NATURAL = f"--data={{shared}}/data/natural/train400.zip --blocks --method=unrolled {CAMERA}"
 DIGITS_AND_CLOTHES = {"mnist": MNIST, "fashion": "--data={fashion}"}
 CLASSES = {"classes": "--num_images=10000 --baselines=smashed_filter,perceptron"}
+ALL_CLASSES = {"classes": "--num_images=10000"}
 NOISE = {f"{db}_db": f"--snr_db={db} --baselines=linear" for db in (40, 20, 10)}
 VALIDATION = {"validation": f"--split=validation {RIVALS}"}
 SEARCH_OF_CSGAN = {"search_of_csgan": "--prior_weight=1 --search_rate=1"}
@@ -82,7 +83,7 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
     },
     "learned_classes_8": (
         f"{MNIST} --operator=learned --patterns_for=class --num_measurements=8",
-        {"classes": "--num_images=10000"},
+        ALL_CLASSES,
     ),
     "learned_blocks": (
         "--data={shared}/data/photos/train.zip --blocks --image_shape=33,33,1 --operator=learned "
@@ -106,6 +107,16 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
     ),
     "csgan_100": (f"{MNIST} --num_measurements=100 --method=csgan", PLAIN),
     "dcgan_100": (f"{MNIST} --num_measurements=100 --method=dcgan", PLAIN | SEARCH_OF_CSGAN),
+    "contrastive_78": (
+        f"{MNIST} --num_measurements=78 --method=csgan --contrastive_weight=40",
+        ALL_CLASSES,
+    ),
+    # The time that it saves in training goes to restarts.
+    "dcgan_78": (
+        f"{MNIST} --num_measurements=78 --method=dcgan --classifier --classifier_examples=25000 "
+        "--restarts=6",
+        ALL_CLASSES,
+    ),
     **{
         f"compressed_{m}_clean_{clean}": (
             f"{MNIST} --num_measurements={m} --num_clean={clean} {SHORTER}",

@@ -81,8 +81,12 @@ def _gan(config: Any, prior_weight: float, search_rate: float) -> Values:
 
 
 def _csgan(config: Any) -> Values:
-    values = _gan(config, prior_weight=1.0, search_rate=1.0)
-    return values | ({"classifier": True} if config.contrastive_weight else {})
+    if not config.contrastive_weight:
+        return _gan(config, prior_weight=1.0, search_rate=1.0)
+    # The classifiers gain more from the latents of further images than from further restarts.
+    many_latents = {"restarts": 4, "classifier_examples": 25_000}
+    values = {"classifier": True} | ({} if config.preset == "paper" else many_latents)
+    return values | _gan(config, prior_weight=1.0, search_rate=0.6)
 
 
 def _dcgan(config: Any) -> Values:

@@ -16,7 +16,7 @@ from csgan_tf.instrument.instrument import Instrument
 from csgan_tf.instrument.likelihood import in_double, uneven
 from csgan_tf.instrument.mistakes import OVERRIDE
 from csgan_tf.instrument.units import Units, find_units, remaining_offset
-from csgan_tf.instrument.verdict import DIMMEST, TOLERANCE, Verdict
+from csgan_tf.instrument.verdict import DIMMEST, TOLERANCE, Verdict, expected_error
 from csgan_tf.recovery.observation import Observation
 from csgan_tf.recovery.posterior import posterior_mean
 from csgan_tf.sensing.brightness import bright_level, row_levels
@@ -166,10 +166,10 @@ class Scale:
         return other if self._invalid_share() > 0.25 + other._invalid_share() else self
 
     def doubt(self) -> float:
-        """The squared error to expect, in the units of the file."""
+        """The squared error to expect of a middling row, in the units of the file."""
         if "std" not in self._probed:
             return float(np.mean(self._probed["misfit"] ** 2))
-        return float(np.mean(self._probed["std"] ** 2)) * self.file.gain**2
+        return float(np.median(expected_error(self._probed["std"]))) * self.file.gain**2
 
     def has_negative_level(self) -> bool:
         return bool(np.sum(self._brightest() @ self._operator.glow) < 0)

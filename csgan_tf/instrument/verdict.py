@@ -18,6 +18,7 @@ DIMMEST = 1 / 8
 TOLERANCE = 4.0
 # Of a chi-squared distribution, in standard deviations of its cube root.
 _RARE = 3.0
+_CLEAR = 10.0  # a signal over its noise, as rms
 _LEAST_SPARE = 16  # redundant readings, to tell their noise by
 # The loudest noise that a prior has met: over a row's own signal, or else over a typical one.
 _OVER_OWN, _OVER_TYPICAL = 1.5, 0.5
@@ -29,7 +30,7 @@ class Limits:
 
     Attributes:
         misfit_threshold: the largest misfit.
-        unexplained_threshold: the same, with every row counted as at least typically bright.
+        unexplained_threshold: the same, with every row counted as typically bright.
         error_threshold: the largest mean of std² over an image.
         peak_threshold: the least that the highlights of an image reach.
         validation_error: their mean squared error at the noise floor.
@@ -64,9 +65,8 @@ class Verdict:
         return missed / self._counted_level(operator, y)
 
     def unexplained(self, operator: Operator, y: tf.Tensor, misfit: tf.Tensor) -> tf.Tensor:
-        """Dim rows have the largest misfits, which would hide a bright row that fits badly."""
-        level = self._counted_level(operator, y)
-        return misfit * level / tf.maximum(level, self.typical)
+        """Over a typical row, since a row that is too bright would excuse its own misfit."""
+        return misfit * self._counted_level(operator, y) / self.typical
 
     def valid(
         self, operator: Operator, y: tf.Tensor, result: Result, misfit: tf.Tensor, told: tf.Tensor
@@ -76,16 +76,20 @@ class Verdict:
         if result.std is None:
             return valid
         images, std = operator.split(result.images), operator.split(result.std)
-        error, is_blank = expected_error(std), highlight(images - 4 * std) < DIMMEST
-        valid &= self.unexplained(operator, y, misfit) <= self.limits.unexplained_threshold
+        error, level, peak = expected_error(std), row_rms(y, operator.noise_unit), highlight(images)
+        # Noise may draw a faint picture. What a clear signal draws is there, whatever its std.
+        is_doubtful = (highlight(images - 4 * std) < DIMMEST) & (level < _CLEAR * result.noise_std)
+        is_blank = is_doubtful | (peak < DIMMEST)
+        if self.typical:
+            valid &= self.unexplained(operator, y, misfit) <= self.limits.unexplained_threshold
         valid &= error <= self.limits.error_threshold
-        valid &= is_blank | (highlight(images) >= self.limits.peak_threshold)
+        valid &= is_blank | (peak >= self.limits.peak_threshold)
         if math.isinf(self.limits.error_threshold):  # Else loud noise shows in the error.
             valid &= told | self._noise_is_familiar(operator, result)
         valid &= _residual_is_expected(operator, y, result, error)
         valid &= ~_has_impossible_reading(operator, y, error)
         # The limits come from lit rows. A dark one is right as long as it shows nothing.
-        is_dark = row_rms(y, operator.noise_unit) < _OVER_TYPICAL * self.typical
+        is_dark = level < _OVER_TYPICAL * self.typical
         return valid | (is_dark & is_blank & tf.math.is_finite(misfit))
 
     def _counted_level(self, operator: Operator, y: tf.Tensor) -> tf.Tensor:

@@ -129,7 +129,9 @@ class Unrolled(Trainer):
             with tf.GradientTape() as tape:
                 observation = self._observe(operator, y, told_noise)
                 drafts: list[tf.Tensor] = []
-                result = self.network.unroll(observation, drafts=drafts, counts=counts)
+                result = self.network.unroll(
+                    observation, training=True, drafts=drafts, counts=counts
+                )
                 error = losses.squared_error(result.images, images)
                 generated_error = losses.squared_error(result.generated, images)
                 loss = losses.log_error(error, hard, weight)

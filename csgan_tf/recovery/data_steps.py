@@ -69,7 +69,8 @@ class ByCovariance:
             stage, state, level, tf.square(state.images - state.mean)
         )
         images = self._corrected(stage, state.mean, coefficients, level)
-        pulled = self.network.linear.pull(coefficients, level)
+        is_read = self.network.config.stranger_share
+        pulled = self.network.linear.pull(coefficients, level) if is_read else None
         return state._replace(images=images, pull=pulled), level
 
     def finished(self, images: tf.Tensor, level: tf.Tensor) -> tf.Tensor:

@@ -60,12 +60,13 @@ class UnrolledNetwork(keras.layers.Layer):
         self,
         observation: Observation,
         refined: bool = True,
+        training: bool = False,
         drafts: list[tf.Tensor] | None = None,
         counts: tf.Tensor | None = None,
     ) -> Result:
         """One image for each row of y, or for its first `counts` entries.
 
-        Only the correctors see whole pictures. Training passes a list for each stage's `drafts`.
+        Only the correctors see whole pictures. Each stage's images are added to `drafts`.
         """
         pictures, observation = observation.operator, observation.by_block()
         given, (kind, elsewhere) = observation.operator, DATA_STEPS[self._refinement]
@@ -81,7 +82,7 @@ class UnrolledNetwork(keras.layers.Layer):
             observation = stopped_early(observation, self.operator, counts)
         elif given is not self.operator:
             kind = elsewhere
-        step = kind(self, observation, training=drafts is not None)
+        step = kind(self, observation, training)
 
         mean = self.linear.mean[None]
         coefficients = self.linear.coefficients(step.readable.residual(mean))

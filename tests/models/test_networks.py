@@ -8,20 +8,24 @@ from csgan_tf.data.images.sources import DataSpec, open_split
 from csgan_tf.models.optimizer import FusedAdam
 from csgan_tf.networks.cells import fold, unfold
 from csgan_tf.networks.dcgan import Generator
-from csgan_tf.networks.deconvolution import quickest_deconvolution
+from csgan_tf.networks.deconvolution import crop, quickest_deconvolution
 
 
 @pytest.mark.parametrize(
     ("shape", "width"), [((28, 28, 1), 4), ((37, 21, 3), 16), ((5, 64, 2), 2), ((70, 64, 3), 16)]
 )
-def test_the_folded_generator_is_the_plain_one(shape, width):
+def test_the_generator_and_its_folded_form_are_what_keras_layers_give(shape, width):
     generator = Generator(6, shape, width, stabilized=True)
     z = tf.random.stateless_normal([8, 6], [0, 0])
     for variable in generator.weights:
         variable.assign_add(tf.random.stateless_uniform(variable.shape, [0, 1], -0.05, 0.05))
     generator(z, training=True)
-    assert generator(z).shape == (8, *shape)
-    np.testing.assert_allclose(generator.folded()(z), generator(z), atol=1e-5)
+    x = tf.reshape(generator.dense(z), generator.first_shape)
+    for index, layer in enumerate(generator.deconvolutions):
+        x = crop(layer(tf.nn.relu(generator.norms[index](x))), generator.sizes[index + 1])
+    assert x.shape == (8, *shape)
+    for form in generator, generator.folded():
+        np.testing.assert_allclose(form(z), (tf.tanh(x) + 1) / 2, atol=1e-5)
 
 
 @pytest.mark.parametrize("size", [(4, 4), (7, 7), (14, 14), (3, 19), (10, 1)])
@@ -32,6 +36,17 @@ def test_a_wide_deconvolution_keeps_its_digits(size):
     expected = tf.nn.conv2d_transpose(x, kernel, [3, *size, 96], 2) + 1
     layer = quickest_deconvolution(kernel, tf.ones(96), before, size)
     np.testing.assert_allclose(layer(x), expected, atol=3e-5)
+
+
+def test_a_wide_deconvolution_in_bfloat16_loses_no_more_than_the_plain_one():
+    x = tf.random.stateless_normal([3, 4, 4, 96], [0, 0])
+    kernel = tf.random.stateless_normal([5, 5, 64, 96], [0, 1], stddev=0.02)
+    expected = tf.nn.conv2d_transpose(x, kernel, [3, 7, 7, 64], 2)
+    x, kernel, bias = (tf.cast(each, tf.bfloat16) for each in (x, kernel, tf.zeros(64)))
+    found = quickest_deconvolution(kernel, bias, (4, 4), (7, 7))(x)
+    plain = tf.nn.conv2d_transpose(x, kernel, [3, 7, 7, 64], 2)
+    ours, usual = (tf.norm(tf.cast(each, tf.float32) - expected) for each in (found, plain))
+    assert ours < 1.1 * usual
 
 
 @pytest.mark.parametrize(("side", "channels"), [(2, 1), (3, 2)])

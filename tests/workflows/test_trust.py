@@ -11,7 +11,9 @@ from csgan_tf.instrument.instrument import Instrument
 from csgan_tf.instrument.likelihood import Likelihood
 from csgan_tf.instrument.mistakes import check_order
 from csgan_tf.instrument.noise import evident_noise
+from csgan_tf.instrument.verdict import Limits, Verdict
 from csgan_tf.instrument.wild_readings import mended_rows
+from csgan_tf.recovery.reconstructor import Result
 
 SHAPE = 32, 32, 1
 
@@ -100,6 +102,17 @@ def test_a_run_finds_the_units_of_y(run, y, digits, gain, offset):
 
 def test_twice_the_gain_is_found_or_shows(run, y, digits):
     assert safe_share(run.recover(2 * y), digits) > 0.9
+
+
+@pytest.mark.parametrize(("noise_share", "is_valid"), [(0.01, False), (1.0, True)])
+def test_a_dim_picture_passes_for_dark_only_if_noise_could_have_drawn_it(noise_share, is_valid):
+    images = np.zeros((1, *SHAPE), np.float32)
+    images[:, 8:16, 8:16] = 0.5
+    operator, y = measured("gaussian", images)
+    y, rms = np.float32(y), float(np.sqrt(np.mean(y**2)))
+    result = Result(images, 0.4 * images, noise_std=np.float32([noise_share * rms]))
+    verdict = Verdict(Limits(error_threshold=1.0, peak_threshold=0.9), typical=3 * rms)
+    assert verdict.valid(operator, y, result, np.zeros(1, np.float32), False) == is_valid
 
 
 def test_thin_digits_alone_keep_their_brightness(run, digits):
