@@ -21,6 +21,11 @@ def index_batches(count: int, size: int) -> Iterator[np.ndarray]:
     return (np.arange(start, min(start + size, count)) for start in range(0, count, size))
 
 
+def spread_indices(count: int, most: int) -> np.ndarray:
+    """At most so many of `count` indices, evenly from the first to the last."""
+    return np.unique(np.linspace(0, count - 1, most).astype(int))
+
+
 def in_chunks(rows: np.ndarray, row_shape: Sequence[int] | None = None) -> list[np.ndarray]:
     """Views of `rows`. `row_shape` is what a row will become, where that is larger than it is."""
     return in_batches(rows, rows_per_chunk(row_shape or rows.shape[1:]))

@@ -17,6 +17,11 @@ def parts(y: Any) -> tuple[Any, Any]:
     return y[..., :count], y[..., count:]
 
 
+def first_entries(length: int, count: int) -> np.ndarray:
+    """The places, in a y of this length, of its first `count` complex values."""
+    return np.concatenate([part[:count] for part in parts(np.arange(length))])
+
+
 def as_complex(y: np.ndarray, axis: int = -1) -> np.ndarray:
     real, imaginary = parts(np.moveaxis(y, axis, -1))
     return np.moveaxis(real + 1j * imaginary, -1, axis)

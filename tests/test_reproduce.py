@@ -80,6 +80,7 @@ def test_quick_is_the_default_preset_cut_short():
     config = entries("table3")[100, "csgan"].cell.config
     given = {"data": config.data, "image_shape": (28, 28, 1), "noise_std": 0.05}
     given |= {"steps": 2500, "restarts": 3, "classifier_examples": 3000, "paper_data": "mnist"}
+    given |= {"validate_every": 500}
     assert config == Config.create(method="csgan", num_measurements=100, num_clean=0, **given)
 
 

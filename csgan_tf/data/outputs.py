@@ -251,7 +251,7 @@ def _write_csv(path: Path, count: int, chunks: Chunks) -> None:
         for chunk in chunks:
             (values,) = chunk.values()
             # NumPy prints the fewest digits that read back as the same number.
-            for row in values.astype(np.uint8) if values.dtype == bool else values:
+            for row in values:
                 file.write(",".join(map(str, np.ravel(row))) + "\n")
 
 

@@ -81,7 +81,7 @@ class Instrument:
         dark = reader._rows(frames, "auto")
         if len(dark) == dark.width:  # Only a square file's shape leaves its layout open.
             dark = reader._rows(frames, self.layout)
-        return dark.read(np.arange(len(dark))).mean(axis=0)
+        return dark.read(np.arange(len(dark))).mean(axis=0, dtype=np.float64)
 
     def _rows(self, array: StoredArray, layout: str, judge: Callable | None = None) -> Rows:
         operator, count = self.operator, self.samples_per_pattern

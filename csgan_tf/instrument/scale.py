@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from csgan_tf.archives import Arrays
-from csgan_tf.chunks import rows_per_chunk
+from csgan_tf.chunks import rows_per_chunk, spread_indices
 from csgan_tf.data.arrays.measurements import Rows
 from csgan_tf.errors import InputError
 from csgan_tf.instrument.instrument import Instrument
@@ -188,7 +188,7 @@ class Scale:
         """From rows of every brightness: where y is inverted, the largest are the darkest."""
         operator, order = self._operator, np.argsort(-self.rms)
         count = np.clip(_PROBE_VALUES // np.prod(operator.image_shape), 1, _PROBE_ROWS)
-        y = self.file.read(order[np.unique(np.linspace(0, len(order) - 1, count).astype(int))])
+        y = self.file.read(order[spread_indices(len(order), int(count))])
         if not (scale := self.rms.max() / operator.noise_unit):
             return Units()
         explaining, entries = self._explained(y[0] / scale)

@@ -84,7 +84,7 @@ def _offset_outside_range(operator: Operator, y: np.ndarray) -> float:
     if not operator.orthonormal or freedom < 1 or not y.any():
         return 0.0
     rows = np.concatenate([np.ones_like(y[:1]), y / abs(y).max()])
-    reached = operator.forward(operator.backproject(operator.whiten(tf.constant(rows, tf.float32))))
+    reached = operator.reachable(tf.constant(rows, tf.float32))
     even, outside = np.split(rows - np.asarray(reached), [1])
     if (size := np.sum(even**2)) < 1e-6 * even.size:
         return 0.0

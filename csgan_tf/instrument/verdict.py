@@ -76,10 +76,10 @@ class Verdict:
         if result.std is None:
             return valid
         images, std = operator.split(result.images), operator.split(result.std)
-        error, level, peak = expected_error(std), row_rms(y, operator.noise_unit), highlight(images)
+        error, peak = expected_error(std), highlight(images)
         # Noise may draw a faint picture. What a clear signal draws is there, whatever its std.
-        is_doubtful = (highlight(images - 4 * std) < DIMMEST) & (level < _CLEAR * result.noise_std)
-        is_blank = is_doubtful | (peak < DIMMEST)
+        is_clear = self._is_clear(operator, y, result, misfit)
+        is_blank = tf.where(is_clear, peak, highlight(images - 4 * std)) < DIMMEST
         if self.typical:
             valid &= self.unexplained(operator, y, misfit) <= self.limits.unexplained_threshold
         valid &= error <= self.limits.error_threshold
@@ -89,11 +89,21 @@ class Verdict:
         valid &= _residual_is_expected(operator, y, result, error)
         valid &= ~_has_impossible_reading(operator, y, error)
         # The limits come from lit rows. A dark one is right as long as it shows nothing.
-        is_dark = level < _OVER_TYPICAL * self.typical
+        is_dark = row_rms(y, operator.noise_unit) < _OVER_TYPICAL * self.typical
         return valid | (is_dark & is_blank & tf.math.is_finite(misfit))
 
     def _counted_level(self, operator: Operator, y: tf.Tensor) -> tf.Tensor:
         return tf.maximum(row_rms(y, operator.noise_unit), self.typical / 3 + 1e-30)
+
+    def _is_clear(
+        self, operator: Operator, y: tf.Tensor, result: Result, misfit: tf.Tensor
+    ) -> tf.Tensor:
+        """Far over its noise and, since that may be misjudged, explained as well as a lit row."""
+        level = row_rms(y, operator.noise_unit)
+        is_explained = (
+            misfit * self._counted_level(operator, y) < self.limits.misfit_threshold * level
+        )
+        return is_explained & (level / _CLEAR > result.noise_std)
 
     def _noise_is_familiar(self, operator: Operator, result: Result) -> tf.Tensor:
         """Any y at all is a black picture under loud enough noise."""
@@ -134,7 +144,7 @@ def _has_impossible_reading(operator: Operator, y: tf.Tensor, error: tf.Tensor) 
     spare = count - operator.rank
     if not operator.orthonormal or operator.departure or spare < _LEAST_SPARE:
         return tf.zeros_like(error, tf.bool)
-    outside = y - operator.forward(operator.backproject(operator.whiten(y)))
+    outside = y - operator.reachable(y)
     squares = tf.square(outside / operator.noise_unit)
     largest, places = tf.math.top_k(squares, 2)  # One fault shows in both readings of a pair.
     noise = (tf.reduce_sum(squares, axis=1) - tf.reduce_sum(largest, axis=1)) / spare

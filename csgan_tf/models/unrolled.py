@@ -146,8 +146,10 @@ class Unrolled(Trainer):
                     optimism = tf.repeat(examples.optimism, blocks)[:, None, None, None]
                     std = result.std / tf.sqrt(optimism)
                     logs["std_loss"] = losses.std_loss(result.images, std, images)
-                    missed = tf.math.log(result.noise_std / true_noise)
-                    logs["misjudged_noise"] = tf.reduce_mean(tf.abs(missed))
+                    missed = tf.abs(tf.math.log(result.noise_std / true_noise))
+                    # Most rows are at the floor, which would then be the guess for any in doubt.
+                    by_kind = [losses.mean_where(missed, each) for each in (noisy, ~noisy)]
+                    logs["misjudged_noise"] = sum(by_kind) / 2
                     loss += _STD_WEIGHT * (logs["std_loss"] + logs["misjudged_noise"])
                 if self.classifier is not None and "labels" in batch:
                     logs["class_loss"] = self._class_loss(result, batch["labels"], examples)

@@ -57,8 +57,9 @@ class Generator(keras.layers.Layer):
         x = tf.reshape(self.dense(z), self.first_shape)
         steps = zip(self.norms, self.deconvolutions, pairwise(self.sizes), strict=True)
         for norm, layer, sizes in steps:
-            weights = (tf.cast(each.value, x.dtype) for each in (layer.kernel, layer.bias))
-            x = quickest_deconvolution(*weights, *sizes)(tf.nn.relu(norm(x, training=training)))
+            kernel, bias = (tf.cast(each.value, x.dtype) for each in (layer.kernel, layer.bias))
+            deconvolve = quickest_deconvolution(kernel, bias, *sizes)
+            x = deconvolve(tf.nn.relu(norm(x, training=training)))
         return _to_unit_range(x)
 
     def folded_weights(self) -> list[tuple[tf.Tensor, tf.Tensor]]:

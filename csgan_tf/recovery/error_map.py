@@ -9,6 +9,7 @@ from csgan_tf.recovery.data_steps import ByCovariance, State, row_mean
 from csgan_tf.sensing.operator import Operator
 
 _NUM_CLUES = 6
+_LEAK = 0.1
 
 
 class ErrorMap(keras.layers.Layer):
@@ -47,4 +48,8 @@ class ErrorMap(keras.layers.Layer):
         clues, seen = tf.concat(clues, axis=1), step.observation
         scale = self.size(coefficients, clues) / row_mean(local)
         unknown = tf.where(seen.noise_known, 0.0, self.noise(coefficients, clues))
-        return tf.sqrt(local * scale[:, None, None] + 1e-9), seen.noise_level + unknown
+        level = seen.noise_level + unknown
+        if step.training:  # Far under the floor, a guess would have no gradient to come back by.
+            log_guess = tf.math.log(unknown + 1e-30)
+            level *= 1 + _LEAK * (log_guess - tf.stop_gradient(log_guess))
+        return tf.sqrt(local * scale[:, None, None] + 1e-9), level

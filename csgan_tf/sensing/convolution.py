@@ -86,6 +86,10 @@ class ConvolutionOperator(Operator):
         logs = tf.where(self._stopped, tf.math.log(tf.abs(spectra) + 1e-20), 0.0)
         return self.noise_unit * tf.exp(tf.reduce_sum(logs, [1, 2, 3]) / count + np.euler_gamma / 2)
 
+    def as_saved(self, y: np.ndarray) -> np.ndarray:
+        """Pictures, which tell `reconstruct` their size. A grid of blocks stays as it is."""
+        return y.reshape(-1, *self.image_shape) if y.ndim == 2 else y
+
     def frequencies(self) -> np.ndarray:
         return self._passed
 

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from csgan_tf import complex_rows
 from csgan_tf.chunks import rows_per_chunk
 from csgan_tf.errors import InputError
 from csgan_tf.sensing import balancing
@@ -95,6 +96,10 @@ class Operator(abc.ABC):
     def backproject(self, w: tf.Tensor) -> tf.Tensor:
         """Bᵀ w. If `orthonormal`, that is the smallest image that projects to w."""
         return self.adjoint(self._balance.transposed(w))
+
+    def reachable(self, y: tf.Tensor) -> tf.Tensor:
+        """If `orthonormal`, the part of y that an image can give. The rest is noise or a fault."""
+        return self.forward(self.backproject(self.whiten(y)))
 
     def solve(
         self, covariance: Covariance, noise_level: tf.Tensor, residual: tf.Tensor, steps: int
@@ -220,6 +225,10 @@ class Operator(abc.ABC):
     def from_grids(self, grids: np.ndarray) -> np.ndarray:
         """Measurements held as pictures [N, h, w, channels] of a `grid_sizes`, as [N, samples]."""
         return grids.reshape(len(grids), -1)
+
+    def as_saved(self, y: np.ndarray) -> np.ndarray:
+        """Rows [..., m] in the form in which users hold them."""
+        return complex_rows.as_complex(y) if self.is_complex else y
 
     def definition(self) -> dict[str, np.ndarray] | None:
         """The constructor's arguments other than `name` and `image_shape`. None if A is code."""

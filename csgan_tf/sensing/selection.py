@@ -70,8 +70,7 @@ def first_rows(operator: Operator, count: int) -> Operator:
     check_row_count(count, available)
     if count == available:
         return operator
-    indices = np.arange(operator.num_measurements)
     if not operator.is_complex:
-        return select_rows(operator, indices[:count])
-    kept = complex_rows.as_real(complex_rows.as_complex(indices)[:count])
+        return select_rows(operator, np.arange(count))
+    kept = complex_rows.first_entries(operator.num_measurements, count)
     return select_rows(operator, kept, is_complex=True)

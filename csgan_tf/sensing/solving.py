@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-Map = Callable[[tf.Tensor], tf.Tensor]
+from csgan_tf.sensing.balancing import Map
 
 _LEAST_EIGENVALUE = 1e-9
 

@@ -8,11 +8,11 @@ import numpy as np
 import tensorflow as tf
 
 from csgan_tf.chunks import index_chunks
-from csgan_tf.sensing.balancing import probes
-from csgan_tf.sensing.fft import fast_length
+from csgan_tf.sensing.balancing import Map, probes
+from csgan_tf.sensing.fft import fast_length, to_images, to_planes
 from csgan_tf.sensing.limits import has_dense_estimate
 from csgan_tf.sensing.operator import Operator
-from csgan_tf.sensing.solving import Covariance, Eigenform, Map, conjugate_gradients, diagonalize
+from csgan_tf.sensing.solving import Covariance, Eigenform, conjugate_gradients, diagonalize
 
 MEAN_LEVEL = 0.45
 _POWER, _EXPONENT, _LOWEST_FREQUENCY = 4e-4, -1.15, 0.006
@@ -44,9 +44,9 @@ class Stationary(Covariance):
         """f(C) x, where `response` is f on the eigenvalues [C, h, w] of C on the plane."""
         height, width, channels = self.image_shape
         size, power, colours = _on_plane(self.image_shape, self.margin)
-        planes = tf.transpose(images @ colours if channels > 1 else images, [0, 3, 1, 2])
+        planes = to_planes(images @ colours if channels > 1 else images)
         spectra = tf.signal.rfft2d(planes, size) * tf.cast(response(power), tf.complex64)
-        images = tf.transpose(tf.signal.irfft2d(spectra, size)[..., :height, :width], [0, 2, 3, 1])
+        images = to_images(tf.signal.irfft2d(spectra, size)[..., :height, :width])
         return images @ tf.transpose(colours) if channels > 1 else images
 
     def preconditioner(self, operator: Operator, noise_level: tf.Tensor) -> Map:

@@ -14,7 +14,6 @@ from csgan_tf.data.decoding import TIFF_SUFFIXES
 from csgan_tf.errors import InputError
 from csgan_tf.runs.run import Run
 from csgan_tf.runs.trained import TrainedRun
-from csgan_tf.sensing.convolution import ConvolutionOperator
 from csgan_tf.sensing.operator import Operator
 from csgan_tf.workflows.evaluation.simulation import Scene, Simulation
 
@@ -30,10 +29,7 @@ def measure_to_file(run: Run, output: str, **scene: Any) -> None:
     count = len(simulation.images)
     if run.config.blocks and Path(output).suffix.lower() == ".csv":
         raise InputError("A CSV file cannot hold a grid of blocks. Give --output a .npy file.")
-    as_saved = complex_rows.as_complex if run.operator.is_complex else np.asarray
-    chunks = (as_saved(y) for _, y in simulation.chunks())
-    if isinstance(run.operator, ConvolutionOperator) and not run.config.blocks:
-        chunks = (y.reshape(-1, *run.operator.image_shape) for y in chunks)
+    chunks = (run.operator.as_saved(y) for _, y in simulation.chunks())
     outputs.write_rows(output, count, progress.counted("Measuring", count, chunks))
     logger.info(
         "Wrote measurements of %d images of split %s to %s.", count, simulation.split, output

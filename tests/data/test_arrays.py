@@ -1,3 +1,4 @@
+import logging
 import os
 import struct
 
@@ -295,6 +296,23 @@ def test_a_file_cut_short_is_named(tmp_path, name, share):
 def test_text_as_people_save_it(tmp_path, text, expected):
     (tmp_path / "a.csv").write_text(text)
     np.testing.assert_array_equal(read_array(str(tmp_path / "a.csv")), expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("1.5,2\n,\n3,4\n", "later rows move up"),
+        ("1.5\t2\n\t\n3\t4\n", "later rows move up"),
+        ("0\n111.2\n222.5\n", "read as a header"),
+    ],
+)
+def test_a_row_that_may_hold_values_is_not_left_out_quietly(
+    tmp_path, caplog, monkeypatch, text, warning
+):
+    monkeypatch.setattr(logging.getLogger("csgan_tf"), "propagate", True)
+    (tmp_path / "a.csv").write_text(text)
+    assert len(read_array(str(tmp_path / "a.csv"))) == 2
+    assert [each.levelname for each in caplog.records if warning in each.message] == ["WARNING"]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import imagecodecs
 import numpy as np
 import pytest
 
-from csgan_tf.data.images.pictures import spread_indices
+from csgan_tf.data.images.pictures import surveyed_indices
 from csgan_tf.errors import InputError
 from tests.data.support import everything, noise, opened, save
 
@@ -50,7 +50,7 @@ def test_one_dark_picture_among_bright_ones_stays_dark(tmp_path):
 def test_a_range_that_would_clip_any_picture_is_refused(tmp_path):
     for index in range(300):  # The survey of 200 passes over the third.
         save(tmp_path / f"{index}.png", np.full((2, 2), 5637 if index == 2 else 4000, np.uint16))
-    assert 2 not in spread_indices(300)
+    assert 2 not in surveyed_indices(300)
     with pytest.raises(InputError, match=r"to 5637, which 0\.\.4095 would clip"):
         opened(tmp_path, pixel_range="0,4095")
 

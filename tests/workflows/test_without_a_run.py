@@ -80,6 +80,19 @@ def test_a_smooth_phase_is_taken_out_row_by_row():
         assert psnr(image) > psnr(abs(np.fft.ifft2(row, norm="ortho"))) + 5
 
 
+def test_the_first_samples_of_a_mask_still_have_their_phase_taken_out():
+    count = MASK.sum() - 3
+    prior = csgan_tf.pretrained("fourier", (SIDE, SIDE, 1), mask=MASK, preset="fast")
+    y = kspace(1 + 1.2 * U)[MASK][None, :count]
+    assert psnr(prior.with_first_rows(count).reconstruct(y)) > 20
+
+
+def test_many_dark_frames_lose_no_counts_in_their_mean():
+    operator = csgan_tf.create_operator("gaussian", (4, 4, 1), 5)
+    instrument = Instrument(operator, offset=np.full((20_000, 5), 30_011, np.uint16))
+    np.testing.assert_array_equal(instrument.read(np.full((2, 5), 30_012)).spread(2), 1)
+
+
 def test_the_inverse_of_fully_sampled_k_space_is_its_magnitude_however_it_is_centred():
     rows = np.stack([kspace(mask=1), np.fft.fftshift(kspace(mask=1))])
     images = by_tv(rows, "fourier", mask=np.ones_like(MASK), baseline="inverse")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from csgan_tf import complex_rows
-from csgan_tf.chunks import index_chunks
+from csgan_tf.chunks import index_batches, index_chunks, spread_indices
 from csgan_tf.config import LAYOUTS
 from csgan_tf.data.arrays.cells import OVERLOAD
 from csgan_tf.data.arrays.stored import Indices, StoredArray, select
@@ -55,7 +55,7 @@ class Rows:
 
     def spread(self, count: int) -> np.ndarray:
         """At most so many rows, from all over the file."""
-        return self.read(np.unique(np.linspace(0, len(self) - 1, count).astype(int)))
+        return self.read(spread_indices(len(self), count))
 
     def reordered(self, order: np.ndarray) -> Rows:
         """With the entries of each row, and of the offset, taken in this order."""
@@ -79,8 +79,7 @@ class Rows:
         return dataclasses.replace(self, _take=take)
 
     def chunks(self, size: int) -> Iterator[np.ndarray]:
-        for start in range(0, len(self), size):
-            yield self.read(np.arange(start, min(start + size, len(self))))
+        return map(self.read, index_batches(len(self), size))
 
     def subset(self, indices: Indices) -> Rows:
         return dataclasses.replace(self, grid=None, _indices=self._select(indices))

@@ -23,7 +23,12 @@ def read_table(path: Path) -> np.ndarray:
     if re.search(r"\d", above := " ".join(header)):
         notice(f"{path}: the numbers start on line {line}, below {above[:40]!r}.")
     if not header and _is_numbered_header(path, top, table[1:]):
-        notice(f"{path}: the first row numbers the columns, so it is read as a header.")
+        # A lone 0 may as well be the first value, as in a list of angles.
+        notice(
+            f"{path}: the first row numbers the columns, so it is read as a header. If it holds "
+            "values, put a row of column names above it.",
+            leaves_out=len(top) == 1,
+        )
         table, first_cells = table[1:], first_cells[1:]
     # R leaves out the index's name, and pandas leaves it empty.
     lacks_name = len(top) == len(header) + 1 > 2
@@ -111,7 +116,7 @@ def _lines_upwards(path: Path) -> Iterator[Line]:
         # Spreadsheets write their errors as #N/A or #DIV/0!, and those rows must not vanish.
         if line.strip(' \t,;|"\x1a') and not re.match(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]))", line)
     ]
-    if re.search(r"\d\W*?\n[,;]+\n\W*\d", text):
+    if re.search(r"\d\W*?\n[,;\t|]+\n\W*\d", text):
         notice(f"{path}: rows of empty cells are skipped, so later rows move up.", leaves_out=True)
     # Titles and headers hold any punctuation, so the last line decides.
     last = re.sub('"[^"]*"', "", lines[-1][1]).strip(" ") if lines else ""

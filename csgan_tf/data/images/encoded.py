@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from csgan_tf.data import levels
-from csgan_tf.data.images.pictures import Pictures, spread_indices
+from csgan_tf.data.images.pictures import Pictures, surveyed_indices
 from csgan_tf.data.reading import notice
 
 _BYTE = np.dtype(np.uint8)
@@ -34,7 +34,7 @@ class EncodedPictures(Pictures):
         self.label, self.count = label, len(digests)
         self._decode, self._digests, self._given = decode, digests, pixel_range
         self._covers_bytes = covers_bytes
-        found = self._extremes(spread_indices(self.count), _SURVEY_VALUES)
+        found = self._extremes(surveyed_indices(self.count), _SURVEY_VALUES)
         self._ranges = {_BYTE: (0.0, 255.0)}
         # Ordinary 8-bit pictures need no more than the survey.
         if pixel_range or set(found) != {_BYTE} or found[_BYTE][1] <= 1:

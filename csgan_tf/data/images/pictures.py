@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from csgan_tf.chunks import index_chunks
+from csgan_tf.chunks import index_chunks, spread_indices
 from csgan_tf.data import levels
 from csgan_tf.data.images import pixels
 
@@ -66,9 +66,9 @@ class ArrayPictures(Pictures):
         return np.frombuffer(hashes, "<u8")
 
 
-def spread_indices(count: int) -> list[int]:
+def surveyed_indices(count: int) -> list[int]:
     """Pictures from all over a source, few enough that opening it stays quick."""
-    return np.unique(np.linspace(0, count - 1, 200).astype(int)).tolist()
+    return spread_indices(count, 200).tolist()
 
 
 @dataclasses.dataclass(frozen=True)

@@ -9,7 +9,7 @@ from csgan_tf.errors import InputError
 Shape = tuple[int, int, int]
 Place = tuple[float, float]
 
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601, as in Pillow and MATLAB.
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601, as in Pillow and MATLAB.
 
 
 def with_channels(pixels: np.ndarray, channels: int, label: str) -> np.ndarray:
@@ -21,7 +21,7 @@ def with_channels(pixels: np.ndarray, channels: int, label: str) -> np.ndarray:
     if found in (2, 4):
         return with_channels(drop_alpha(pixels), channels, label)
     if (found, channels) == (3, 1):
-        return from_unit((to_unit(pixels) * _LUMA).sum(-1, keepdims=True), pixels.dtype)
+        return from_unit((to_unit(pixels) * LUMA).sum(-1, keepdims=True), pixels.dtype)
     raise InputError(
         f"{label} has {found} channels, which cannot become {channels}. Change --image_shape."
     )

@@ -6,12 +6,12 @@ from PIL import Image
 from csgan_tf.data.images import drawings
 from csgan_tf.data.images.drawings import log_uniform
 from csgan_tf.data.images.image_set import ImageSet
+from csgan_tf.data.images.pixels import LUMA
 
 _DRAWN_SHARE = 0.22
 _CUT_OUT_SHARE = 0.08
 _ZOOMED_SHARE = 0.4
 _DIMMED_SHARE = 0.15
-_LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
 
 
 def draw_scene(photos: ImageSet, rng: np.random.Generator, side: int, colour: bool) -> np.ndarray:
@@ -28,7 +28,7 @@ def draw_scene(photos: ImageSet, rng: np.random.Generator, side: int, colour: bo
         scene = contrast * scene + rng.choice([0, rng.uniform(0, 1 - contrast)])
     scene = np.rot90(scene[:: rng.choice([1, -1])], rng.integers(4))
     scene = scene[..., rng.permutation(3)] if colour and rng.random() < 0.3 else scene
-    return np.clip(scene if colour else scene @ _LUMA, 0, 1).astype(np.float32)
+    return np.clip(scene if colour else scene @ LUMA[:, None], 0, 1).astype(np.float32)
 
 
 def _piece(photos: ImageSet, rng: np.random.Generator, side: int) -> np.ndarray:

@@ -21,7 +21,7 @@ from csgan_tf.data.images.pictures import (
     Pictures,
     Source,
     number_classes,
-    spread_indices,
+    surveyed_indices,
 )
 from csgan_tf.data.images.splits import split_indices
 from csgan_tf.data.images.tfds_sets import open_tfds
@@ -100,7 +100,7 @@ def _own_shape(pictures: Pictures) -> pixels.Shape:
     shapes: list[tuple[int, ...]] = [pictures.shape] if pictures.shape else []
     if not shapes:
         budget = _SURVEY_VALUES
-        for index in spread_indices(pictures.count):
+        for index in surveyed_indices(pictures.count):
             picture = pictures.load(index)
             shapes.append(picture.shape)
             if (budget := budget - picture.size) < 0:
