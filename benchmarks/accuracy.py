@@ -111,7 +111,6 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
         f"{MNIST} --num_measurements=78 --method=csgan --contrastive_weight=40",
         ALL_CLASSES,
     ),
-    # The time that it saves in training goes to restarts.
     "dcgan_78": (
         f"{MNIST} --num_measurements=78 --method=dcgan --classifier --classifier_examples=25000 "
         "--restarts=6",

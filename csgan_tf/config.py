@@ -286,6 +286,10 @@ class TaskAwareConfig(SearchedConfig):
 class GanConfig(SearchedConfig):
     width: int = _setting(8, "Channels of the outermost layers.", least=1)
     stabilize: bool = _setting(True, "The two changes that stop narrow networks collapsing.")
+    # The presets turn this on. A stored run that does not name it was trained without it.
+    critic_noise: float = _setting(
+        0.0, "Noise on all that a discriminator sees, over the spread of the real data.", least=0
+    )
     generator_updates: int = _setting(1, "Generator updates a step.", least=1)
     paper_data: str = _setting(
         "auto",

@@ -77,16 +77,16 @@ def _gan(config: Any, prior_weight: float, search_rate: float) -> Values:
         "steps": _by_size(config, 16_000, 3000),
         "inner_steps": _by_size(config, 10, 5),
         "inner_rate": _by_size(config, 1.0, 0.3),
+        "learning_rate": _by_size(config, 1e-3, 3e-3),
+        "critic_noise": _by_size(config, 1.5, 0.2),
     } | (_SHORT_SEARCH if config.preset == "fast" else {})
 
 
 def _csgan(config: Any) -> Values:
-    if not config.contrastive_weight:
-        return _gan(config, prior_weight=1.0, search_rate=1.0)
-    # The classifiers gain more from the latents of further images than from further restarts.
-    many_latents = {"restarts": 4, "classifier_examples": 25_000}
-    values = {"classifier": True} | ({} if config.preset == "paper" else many_latents)
-    return values | _gan(config, prior_weight=1.0, search_rate=0.6)
+    values: Values = {"classifier": True} if config.contrastive_weight else {}
+    if values and config.preset != "paper":  # Fewer restarts pay for the latents of more images.
+        values |= {"restarts": 6, "classifier_examples": 25_000}
+    return values | _gan(config, prior_weight=1.0, search_rate=1.0)
 
 
 def _dcgan(config: Any) -> Values:

@@ -4,6 +4,7 @@
 Bora et al. Both follow the authors' released settings where those depart from the printed text.
 """
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -32,9 +33,6 @@ class _Game(NamedTuple):
     z: tf.Tensor
     view: Callable[[tf.Tensor], tf.Tensor]  # G(z) -> what the critic is shown
 
-    def score(self, shown: tf.Tensor) -> tf.Tensor:
-        return self.critic(shown, training=True)
-
 
 class CsGan(SearchedPrior):
     """A GAN that is trained on the z that recovery finds. Rows of y get a second discriminator."""
@@ -55,7 +53,7 @@ class CsGan(SearchedPrior):
 
     def learn(self, batch: Batch, draws: Draws) -> Logs:
         """One pass of Algorithm 1, by its line numbers."""
-        games = []
+        games, score = [], functools.partial(self._score, draws)
         if "images" in batch:
             x = batch["images"]  # 2
             y = self.measure(x, draws)  # 3
@@ -70,7 +68,7 @@ class CsGan(SearchedPrior):
         fakes = [game.view(self.generator(game.z, training=True)) for game in games]
         with tf.GradientTape() as tape:
             critic_loss = sum(
-                losses.discriminator_loss(game.score(game.real), game.score(fake))
+                losses.discriminator_loss(score(game, game.real), score(game, fake))
                 for game, fake in zip(games, fakes, strict=True)
             )
         self.minimize("main", critic_loss, tape, self._critic_variables)
@@ -80,7 +78,7 @@ class CsGan(SearchedPrior):
             with tf.GradientTape() as tape:
                 loss = sum(
                     losses.generator_loss(
-                        game.score(game.view(self.generator(game.z, training=True)))
+                        score(game, game.view(self.generator(game.z, training=True)))
                     )
                     for game in games
                 )
@@ -114,6 +112,13 @@ class CsGan(SearchedPrior):
     @property
     def _critic_variables(self) -> list[keras.Variable]:
         return [each for critic in self.critics.values() for each in critic.trainable_variables]
+
+    def _score(self, draws: Draws, game: _Game, shown: tf.Tensor) -> tf.Tensor:
+        """Without noise G must saturate to match pure black, and then a search has no gradient."""
+        if self.config.critic_noise:
+            level = self.config.critic_noise * tf.math.reduce_std(game.real)
+            shown += level * draws.normal(*tf.unstack(tf.shape(shown)))
+        return game.critic(shown, training=True)
 
     def _random_latents(self, like: tf.Tensor, draws: Draws) -> tf.Tensor:
         return draws.normal(tf.shape(like)[0], self.config.latent_dim)
