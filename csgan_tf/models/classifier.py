@@ -1,16 +1,18 @@
 """The paper's classifiers on z: LeNet, and a vote of the 50 nearest training latents."""
 
+import math
 from collections.abc import Sequence
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from csgan_tf.models.optimizer import Trapezoid
 from csgan_tf.models.state import Variables, get_state, named_variables
 from csgan_tf.networks.classifiers import lenet
 
 _NEIGHBOURS = 50
-_EPOCHS = 30
+_EPOCHS, _BATCH = 30, 64
 
 
 class LatentClassifier:
@@ -27,8 +29,10 @@ class LatentClassifier:
         callbacks: Sequence[keras.callbacks.Callback] = (),
     ) -> None:
         """Trains LeNet for the paper's 30 epochs and keeps the best on (latents, labels)."""
+        steps = _EPOCHS * math.ceil(len(self.labels) / _BATCH)
         self.network.compile(
-            "adam",
+            # Without decay, LeNet learns by heart the searches that ended in a wrong class.
+            keras.optimizers.AdamW(Trapezoid(2e-3, steps), weight_decay=0.3),
             keras.losses.SparseCategoricalCrossentropy(from_logits=True),
             metrics=["accuracy"],
             jit_compile=False,
@@ -40,7 +44,7 @@ class LatentClassifier:
             (self._standardized(self.latents), self.labels)
         )
         self.network.fit(
-            examples.shuffle(len(self.labels), seed=0).batch(64),
+            examples.shuffle(len(self.labels), seed=0).batch(_BATCH),
             shuffle=False,
             epochs=_EPOCHS,
             validation_data=(self._standardized(validation[0]), validation[1]),
