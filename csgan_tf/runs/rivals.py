@@ -47,7 +47,7 @@ class Rivals:
 
     def to_arrays(self, winner: str | None) -> Arrays:
         """The linear estimate is large, so it is kept only where it won."""
-        arrays = {}
+        arrays = {"winner": np.array(winner or "")}  # An empty file would count as damaged.
         if self.images is not None:
             count = min(_TRIAL_IMAGES, math.ceil(_TRIAL_VALUES / self.images[0].size))
             arrays["validation_images"] = self.images[:count].astype(np.float16)

@@ -29,7 +29,9 @@ def test_the_default_learns_from_a_matrix_and_y_alone(tmp_path, small_digits, di
     result = csgan_tf.train(tmp_path / "run", steps=150, stages=2, **files)
 
     y = digits.reshape(200, -1) @ matrix.T
-    error = np.mean((csgan_tf.load(tmp_path / "run").reconstruct(y, "refined") - digits) ** 2)
+    run = csgan_tf.load(tmp_path / "run")
+    error = np.mean((run.reconstruct(y, "refined") - digits) ** 2)
+    assert np.mean((run.reconstruct(y) - digits) ** 2) < 1.1 * error
     least_norm = np.clip(y @ np.linalg.pinv(matrix).T, 0, 1)
     assert error < 0.25 * np.mean((least_norm - digits.reshape(200, -1)) ** 2)
     # Withheld entries estimate the true error, which the fitted ones never would.
