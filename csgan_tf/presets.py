@@ -83,10 +83,16 @@ def _gan(config: Any, prior_weight: float, search_rate: float) -> Values:
 
 
 def _csgan(config: Any) -> Values:
-    values: Values = {"classifier": True} if config.contrastive_weight else {}
-    if values and config.preset != "paper":  # Fewer restarts pay for the latents of more images.
-        values |= {"restarts": 6, "classifier_examples": 25_000}
-    return values | _gan(config, prior_weight=1.0, search_rate=1.0)
+    values = _gan(config, prior_weight=1.0, search_rate=1.0)
+    if config.contrastive_weight:
+        values |= {"classifier": True}
+    if config.preset == "paper":
+        return values
+    if config.learns_from_measurements:  # Rows of y tell a discriminator little enough as it is.
+        values |= {"critic_noise": 0.0, "learning_rate": 3e-3}
+    # Fewer restarts pay for the latents of more images.
+    many_latents = {"restarts": 6, "classifier_examples": 25_000}
+    return many_latents | values if config.contrastive_weight else values
 
 
 def _dcgan(config: Any) -> Values:
