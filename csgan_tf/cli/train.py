@@ -26,7 +26,7 @@ def _train(values: flags.FlagValues) -> None:
     settings = COMMAND.given(_SETTINGS)
     # A bad value is refused here, before TensorFlow loads.
     config = Config.create(**{"method": _stored_method(values)} | settings)
-    if getattr(config, "width", 0) < _WIDE:
+    if config.method == "unrolled" or getattr(config, "width", 0) < _WIDE:
         runtime.favour_small_operations()
     runtime.import_quietly()
     from csgan_tf.workflows.training.loop import train

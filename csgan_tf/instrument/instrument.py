@@ -81,7 +81,9 @@ class Instrument:
         dark = reader._rows(frames, "auto")
         if len(dark) == dark.width:  # Only a square file's shape leaves its layout open.
             dark = reader._rows(frames, self.layout)
-        return dark.read(np.arange(len(dark))).mean(axis=0, dtype=np.float64)
+        # In groups, since a longer float32 sum of 16-bit counts would lose some of them.
+        means, counts = zip(*((y.mean(axis=0), len(y)) for y in dark.chunks(256)), strict=True)
+        return np.average(means, axis=0, weights=counts)
 
     def _rows(self, array: StoredArray, layout: str, judge: Callable | None = None) -> Rows:
         operator, count = self.operator, self.samples_per_pattern

@@ -67,10 +67,11 @@ class KSpaceOperator(fourier.FourierOperator):
         return super().from_grids(values[:, self._places])
 
     def keeping(self, indices: np.ndarray) -> Operator | None:
-        # The first whole frequencies are a mask too, under which the phase is still estimated.
+        # The first whole frequencies are a mask too, and around zero they still show the phase.
         count, channels = len(indices) // 2, self.image_shape[2]
         first = complex_rows.first_entries(self.num_measurements, count)
-        if count % channels == 0 and np.array_equal(indices, first):
+        has_centre = 0 in self._frequencies[: count // channels]
+        if has_centre and count % channels == 0 and np.array_equal(indices, first):
             layout = self._places[: count // channels], self._centred, self._image_origin
             return KSpaceOperator(self.name, self.image_shape, *layout)
         return None if self._origin else super().keeping(indices)

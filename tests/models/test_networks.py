@@ -76,6 +76,20 @@ def test_the_paper_preset_has_the_authors_networks():
     )  # fmt: skip
 
 
+def test_noise_hides_from_the_discriminator_what_it_would_soon_tell_apart():
+    digits = open_split(DataSpec("sample", image_shape=(14, 14, 1)), "train").read(np.arange(1280))
+    operator = csgan_tf.create_operator("gaussian", (14, 14, 1), 10, 0)
+
+    def critic_loss(noise):
+        config = csgan_tf.Config.create(method="dcgan", steps=40, critic_noise=noise)
+        model = csgan_tf.build_model(config, operator)
+        model.compile()
+        history = model.fit(digits, batch_size=32, shuffle=False, verbose=0).history
+        return history["discriminator_loss"][-1]
+
+    assert critic_loss(10.0) > 1.5 * critic_loss(0.0)
+
+
 def test_fused_adam_is_adam():
     results = []
     for optimizer in (FusedAdam(0.1, 0.5, 0.999), keras.optimizers.Adam(0.1, 0.5, epsilon=1e-8)):

@@ -197,7 +197,8 @@ def _title(name: str) -> str:
 
 def _graph_for_scores(run: Run, recovery: str) -> Graph:
     graph = run.graph(recovery, repeatable=False)
-    if isinstance(graph.reconstructor, Fallback):  # Its search would repeat the run's own.
+    # Its search would repeat the run's own. Alone, though, a rival would see across blocks.
+    if isinstance(graph.reconstructor, Fallback) and not run.config.blocks:
         return Graph(graph.reconstructor.rival, run.operator)
     return graph
 
