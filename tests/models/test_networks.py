@@ -81,10 +81,10 @@ def test_noise_hides_from_the_discriminator_what_it_would_soon_tell_apart():
     operator = csgan_tf.create_operator("gaussian", (14, 14, 1), 10, 0)
 
     def critic_loss(noise):
-        config = csgan_tf.Config.create(method="dcgan", steps=40, critic_noise=noise)
+        config = csgan_tf.Config.create(method="dcgan", learning_rate=3e-3, critic_noise=noise)
         model = csgan_tf.build_model(config, operator)
         model.compile()
-        history = model.fit(digits, batch_size=32, shuffle=False, verbose=0).history
+        history = model.fit(digits, batch_size=32, epochs=3, shuffle=False, verbose=0).history
         return history["discriminator_loss"][-1]
 
     assert critic_loss(10.0) > 1.5 * critic_loss(0.0)
