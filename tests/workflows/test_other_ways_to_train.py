@@ -106,6 +106,7 @@ def test_a_gans_classifiers_learn_from_latents_found_without_labels(tmp_path):
     np.savez(tmp_path / "data.npz", images=images[:300], labels=labels[:300])
     settings = TINY_GAN | {"contrastive_weight": 1, "steps": 200, "search_steps": 30}
     settings |= {"width": 8, "latent_dim": 4, "num_measurements": 16, "noise_std": 0}
+    settings |= {"search_rate": 0.3}  # Longer steps amplify rounding, which varies by tile.
     csgan_tf.train(tmp_path / "run", data=tmp_path / "data.npz", **settings)
 
     run = csgan_tf.load(tmp_path / "run")
