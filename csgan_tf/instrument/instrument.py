@@ -14,8 +14,9 @@ from csgan_tf.data.arrays.measurements import Rows, as_rows, in_memory
 from csgan_tf.data.arrays.stored import StoredArray
 from csgan_tf.errors import InputError
 from csgan_tf.instrument.grids import flattened
-from csgan_tf.instrument.pairs import has_pairs, in_pair_order
+from csgan_tf.instrument.pairs import in_pair_order
 from csgan_tf.sensing.operator import Operator
+from csgan_tf.sensing.pairs import has_pairs
 
 Measurements = str | Path | np.ndarray
 
@@ -66,9 +67,12 @@ class Instrument:
     ) -> Rows:
         """The rows without their offset and, if it is a number, their gain."""
         operator, offset = self.operator, 0.0 if self.offset is None else self.offset
-        rows = self._rows(stored(measurements), self.layout, prefers_transposed)
+        array = stored(measurements)
+        rows = self._rows(array, self.layout, prefers_transposed)
         if isinstance(offset, str | Path) or np.ndim(offset):
-            offset = self._dark_level(stored(offset))
+            frames = stored(offset)
+            # A dark picture may have no count above 1, and is still on the scale of y.
+            offset = self._dark_level(frames) / max(1, frames.stretch / array.stretch)
         elif operator.is_complex:
             offset = complex_rows.as_real(np.full(operator.num_samples, offset))
         gain = 1.0 if self.gain is None or isinstance(self.gain, str) else self.gain

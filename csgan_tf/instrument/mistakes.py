@@ -19,13 +19,13 @@ from csgan_tf.instrument.likelihood import (
     Likelihood,
     in_double,
 )
-from csgan_tf.instrument.pairs import has_pairs
 from csgan_tf.instrument.units import prefers_columns
 from csgan_tf.instrument.verdict import Verdict, is_stuck
 from csgan_tf.instrument.wild_readings import mended_rows, spread
 from csgan_tf.sensing.brightness import bright_level, row_levels
 from csgan_tf.sensing.hadamard import in_other_orders, is_hadamard
 from csgan_tf.sensing.operator import Operator
+from csgan_tf.sensing.pairs import has_pairs
 
 OVERRIDE = "--nocheck reconstructs it as it is."
 _PROBE_ROWS, _PROBE_ENTRIES = 32, 2**13

@@ -13,10 +13,6 @@ from csgan_tf.sensing.operator import Operator
 _PROBE_ROWS = 32
 
 
-def has_pairs(operator: Operator) -> bool:
-    return operator.name.endswith("_pairs") and operator.num_measurements % 2 == 0
-
-
 def in_pair_order(rows: Rows, operator: Operator) -> Rows:
     """Interleaves a file that has all patterns first and all complements after them.
 

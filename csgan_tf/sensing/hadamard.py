@@ -13,6 +13,7 @@ import tensorflow as tf
 from csgan_tf.errors import InputError
 from csgan_tf.sensing import fft
 from csgan_tf.sensing.operator import Operator
+from csgan_tf.sensing.pairs import has_pairs
 from csgan_tf.sensing.request import Request
 from csgan_tf.sensing.solving import times_transposed
 from csgan_tf.sensing.transform import TransformOperator, for_each_channel
@@ -159,8 +160,8 @@ def in_other_orders(operator: Operator) -> dict[str, Operator]:
     if not is_hadamard(operator):
         return {}
     shape, count = operator.image_shape, operator.num_measurements
-    request, is_paired = Request(operator.name, shape, count), operator.name.endswith("_pairs")
-    if count > math.prod(_padded_shape(shape)) * (1 + is_paired) or (is_paired and count % 2):
+    request, is_paired = Request(operator.name, shape, count), has_pairs(operator)
+    if count > math.prod(_padded_shape(shape)) * (1 + is_paired):
         return {}
     orders = {"hadamard": _frequency, "hadamard_natural": None, "hadamard_cake": _pieces}
     make = _paired if is_paired else _signed

@@ -15,6 +15,8 @@ from csgan_tf.data.arrays import stored
 from csgan_tf.instrument.instrument import Instrument
 from csgan_tf.instrument.operators import open_operator
 from csgan_tf.instrument.units import Units, find_units
+from csgan_tf.sensing.matrix import MatrixOperator
+from csgan_tf.sensing.pairs import has_pairs
 
 SHAPE = (16, 16, 1)
 SCENE = np.zeros(SHAPE, np.float32)
@@ -98,8 +100,11 @@ def test_complex_parts_may_lie_on_a_last_axis():
 
 @pytest.mark.parametrize("name", ["hadamard_pairs", "binary_pairs"])
 @pytest.mark.parametrize("channels", [1, 3])
-def test_pairs_may_be_stacked_or_side_by_side(name, channels):
+@pytest.mark.parametrize("as_matrix", [False, True])
+def test_pairs_may_be_stacked_or_side_by_side(name, channels, as_matrix):
     operator = csgan_tf.create_operator(name, (16, 16, channels), 120)
+    if as_matrix:
+        operator = MatrixOperator(operator.patterns(0, 120).reshape(120, -1), operator.image_shape)
     y = operator.forward(SCENES * np.float32([1, 0.3, 0.6][:channels])).numpy()
     y += np.random.default_rng(0).normal(0, 0.1, y.shape).astype(np.float32)
     pairs = y.reshape(3, 60, 2)
@@ -109,6 +114,11 @@ def test_pairs_may_be_stacked_or_side_by_side(name, channels):
     np.testing.assert_array_equal(read(pairs[0], operator), y[:1])
     dark = np.repeat([1.0, 2.0], 60)
     np.testing.assert_allclose(read(stacked.reshape(3, -1) + dark, operator, offset=dark), y, 1e-5)
+
+
+@pytest.mark.parametrize("name", ["binary01", "hadamard", "inpainting", "superresolution"])
+def test_other_patterns_are_not_taken_for_pairs(name):
+    assert not has_pairs(csgan_tf.create_operator(name, SHAPE))
 
 
 def test_noise_alone_does_not_change_the_order_of_pairs():

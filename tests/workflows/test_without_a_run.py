@@ -93,6 +93,18 @@ def test_many_dark_frames_lose_no_counts_in_their_mean():
     np.testing.assert_array_equal(instrument.read(np.full((2, 5), 30_012)).spread(2), 1)
 
 
+@pytest.mark.parametrize(
+    ("count", "white"), [(np.uint8(9), 255), (np.uint16(9), 65535), (np.uint8(1), 1)]
+)
+def test_a_dark_picture_of_single_counts_is_on_the_scale_of_y(tmp_path, count, white):
+    dark = np.eye(SIDE, dtype=count.dtype)
+    Image.fromarray(dark).save(tmp_path / "dark.png")
+    Image.fromarray(np.full_like(dark, count)).save(tmp_path / "y.png")
+    blur = csgan_tf.create_operator("convolution", (SIDE, SIDE, 1), psf=PSF)
+    rows = Instrument(blur, offset=tmp_path / "dark.png").read(tmp_path / "y.png")
+    np.testing.assert_allclose(rows.spread(1)[0], (count - dark).ravel() / white, 1e-5)
+
+
 def test_the_inverse_of_fully_sampled_k_space_is_its_magnitude_however_it_is_centred():
     rows = np.stack([kspace(mask=1), np.fft.fftshift(kspace(mask=1))])
     images = by_tv(rows, "fourier", mask=np.ones_like(MASK), baseline="inverse")

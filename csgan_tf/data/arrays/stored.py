@@ -31,6 +31,8 @@ class StoredArray:
     is_stack = False
     # Why it cannot be read, for a name that leads nowhere.
     fault = ""
+    # By how much a picture whose largest count is 1 was brightened, to make that count white.
+    stretch = 1
 
     def __init__(self, label: str, shape: tuple[int, ...], load: Callable[[], Any]) -> None:
         self.label = label
