@@ -69,6 +69,8 @@ def _pretraining(config: Any) -> Values:
 def _gan(config: Any, prior_weight: float, search_rate: float) -> Values:
     if config.preset == "paper":
         return _released_gan_settings(config)
+    # Rows of y tell a discriminator little enough as it is, so they get no noise.
+    on_rows = config.method == "csgan" and config.learns_from_measurements
     return {
         # The misfit grows with the pixels, and the hold on z must keep up.
         "prior_weight": _by_size(config, prior_weight, 16 * prior_weight),
@@ -77,22 +79,18 @@ def _gan(config: Any, prior_weight: float, search_rate: float) -> Values:
         "steps": _by_size(config, 16_000, 3000),
         "inner_steps": _by_size(config, 10, 5),
         "inner_rate": _by_size(config, 1.0, 0.3),
-        "learning_rate": _by_size(config, 1e-3, 3e-3),
-        "critic_noise": _by_size(config, 1.5, 0.2),
+        "learning_rate": 3e-3 if on_rows else _by_size(config, 1e-3, 3e-3),
+        "critic_noise": 0.0 if on_rows else _by_size(config, 1.5, 0.2),
     } | (_SHORT_SEARCH if config.preset == "fast" else {})
 
 
 def _csgan(config: Any) -> Values:
     values = _gan(config, prior_weight=1.0, search_rate=1.0)
-    if config.contrastive_weight:
-        values |= {"classifier": True}
-    if config.preset == "paper":
+    if not config.contrastive_weight:
         return values
-    if config.learns_from_measurements:  # Rows of y tell a discriminator little enough as it is.
-        values |= {"critic_noise": 0.0, "learning_rate": 3e-3}
     # Fewer restarts pay for the latents of more images.
-    many_latents = {"restarts": 6, "classifier_examples": 25_000}
-    return many_latents | values if config.contrastive_weight else values
+    many_latents: Values = {"restarts": 6, "classifier_examples": 25_000}
+    return ({} if config.preset == "paper" else many_latents) | values | {"classifier": True}
 
 
 def _dcgan(config: Any) -> Values:

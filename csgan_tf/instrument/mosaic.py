@@ -7,8 +7,7 @@ import numpy as np
 from csgan_tf.archives import Arrays
 from csgan_tf.data.arrays.measurements import Rows
 from csgan_tf.data.arrays.positions import block_numbers
-from csgan_tf.errors import InputError
-from csgan_tf.sensing.limits import MAX_IMAGE_PIXELS
+from csgan_tf.sensing.limits import check_image_size
 
 
 class Mosaic:
@@ -29,13 +28,10 @@ class Mosaic:
             self.count = 1
             self._positions = block_numbers(positions, len(file), block_shape)
         self._grid = self._positions.max(axis=0) + 1
-        height, width = (int(side) for side in self._grid * block_shape[:2])
         # The last blocks may hold only one row or column of the picture itself.
-        if (height - block_shape[0] + 1) * (width - block_shape[1] + 1) > MAX_IMAGE_PIXELS:
-            raise InputError(
-                f"The picture would be {height}x{width}, past the limit of {MAX_IMAGE_PIXELS:,} "
-                "pixels. Reconstruct it in parts, or check --block_positions."
-            )
+        least = ((self._grid - 1) * block_shape[:2] + 1).tolist()
+        fix = "reconstruct it in parts, or check --block_positions"
+        check_image_size(least, fix, "The picture would be at least")
 
     def pictures(self) -> Iterator[np.ndarray]:
         """Each picture's y [1, rows, columns, m]. A place without a block is dark."""

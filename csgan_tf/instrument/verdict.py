@@ -62,11 +62,11 @@ class Verdict:
         has_generated = self.trusts_generator and result.generated is not None
         images = result.generated if has_generated else result.images
         missed = row_rms(operator.forward(images) - y, operator.noise_unit)
-        return missed / self._counted_level(operator, y)
+        return missed / self._counted(row_rms(y, operator.noise_unit))
 
     def unexplained(self, operator: Operator, y: tf.Tensor, misfit: tf.Tensor) -> tf.Tensor:
         """Over a typical row, since a row that is too bright would excuse its own misfit."""
-        return misfit * self._counted_level(operator, y) / self.typical
+        return misfit * self._counted(row_rms(y, operator.noise_unit)) / self.typical
 
     def valid(
         self, operator: Operator, y: tf.Tensor, result: Result, misfit: tf.Tensor, told: tf.Tensor
@@ -77,8 +77,9 @@ class Verdict:
             return valid
         images, std = operator.split(result.images), operator.split(result.std)
         error, peak = expected_error(std), highlight(images)
+        level = row_rms(y, operator.noise_unit)
         # Noise may draw a faint picture. What a clear signal draws is there, whatever its std.
-        is_clear = self._is_clear(operator, y, result, misfit)
+        is_clear = self._is_clear(level, result, misfit)
         is_blank = tf.where(is_clear, peak, highlight(images - 4 * std)) < DIMMEST
         if self.typical:
             valid &= self.unexplained(operator, y, misfit) <= self.limits.unexplained_threshold
@@ -89,20 +90,15 @@ class Verdict:
         valid &= _residual_is_expected(operator, y, result, error)
         valid &= ~_has_impossible_reading(operator, y, error)
         # The limits come from lit rows. A dark one is right as long as it shows nothing.
-        is_dark = row_rms(y, operator.noise_unit) < _OVER_TYPICAL * self.typical
+        is_dark = level < _OVER_TYPICAL * self.typical
         return valid | (is_dark & is_blank & tf.math.is_finite(misfit))
 
-    def _counted_level(self, operator: Operator, y: tf.Tensor) -> tf.Tensor:
-        return tf.maximum(row_rms(y, operator.noise_unit), self.typical / 3 + 1e-30)
+    def _counted(self, level: tf.Tensor) -> tf.Tensor:
+        return tf.maximum(level, self.typical / 3 + 1e-30)
 
-    def _is_clear(
-        self, operator: Operator, y: tf.Tensor, result: Result, misfit: tf.Tensor
-    ) -> tf.Tensor:
+    def _is_clear(self, level: tf.Tensor, result: Result, misfit: tf.Tensor) -> tf.Tensor:
         """Far over its noise and, since that may be misjudged, explained as well as a lit row."""
-        level = row_rms(y, operator.noise_unit)
-        is_explained = (
-            misfit * self._counted_level(operator, y) < self.limits.misfit_threshold * level
-        )
+        is_explained = misfit * self._counted(level) < self.limits.misfit_threshold * level
         return is_explained & (level / _CLEAR > result.noise_std)
 
     def _noise_is_familiar(self, operator: Operator, result: Result) -> tf.Tensor:

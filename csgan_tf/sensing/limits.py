@@ -5,18 +5,22 @@ from collections.abc import Sequence
 
 from csgan_tf.errors import InputError
 
-MAX_IMAGE_PIXELS = 2048 * 2048
+_MAX_SIDE = 2048
 # 200 MB in float32. The matrix and its two factors then fit in an exported graph's 2 GB.
 MAX_MATRIX_ENTRIES = 50_000_000
 _MAX_ESTIMATE_ENTRIES = 2**25
 
 
-def check_image_size(image_shape: Sequence[int]) -> None:
+def check_image_size(
+    image_shape: Sequence[int],
+    fix: str = "check --image_shape, or work on the picture in parts",
+    subject: str = "The image is",
+) -> None:
     height, width = image_shape[:2]
-    if height * width > MAX_IMAGE_PIXELS:
+    if height * width > _MAX_SIDE**2:
         raise InputError(
-            f"An image of {height}x{width} is past the limit of {MAX_IMAGE_PIXELS:,} pixels "
-            "(2048x2048); check --image_shape, or work on the picture in parts."
+            f"{subject} {height}x{width}, past the limit of {_MAX_SIDE**2:,} pixels "
+            f"({_MAX_SIDE}x{_MAX_SIDE}); {fix}."
         )
 
 

@@ -27,7 +27,7 @@ from csgan_tf.data.images.splits import split_indices
 from csgan_tf.data.images.tfds_sets import open_tfds
 from csgan_tf.data.reading import check_choice, notice, shape_text
 from csgan_tf.errors import InputError
-from csgan_tf.sensing.limits import MAX_IMAGE_PIXELS
+from csgan_tf.sensing.limits import check_image_size
 
 __all__ = ["SAMPLE_PATH", "DataSpec", "ImageSet", "open_split"]
 
@@ -115,11 +115,8 @@ def _checked(shape: tuple[int, ...], subject: str) -> pixels.Shape:
     if len(shape) != 3 or min(shape) < 1:
         raise InputError(f"{subject} {shape_text(shape)}. Write it as in --image_shape=28,28,1.")
     height, width, channels = map(int, shape)
-    if height * width > MAX_IMAGE_PIXELS:
-        raise InputError(
-            f"{subject} {height}x{width}, past the limit of 2048x2048 pixels for a whole image. "
-            f"Resize with --image_shape=64,64,{channels}, or add --blocks for blocks of that size."
-        )
+    fix = f"resize with --image_shape=64,64,{channels}, or add --blocks for blocks of that size"
+    check_image_size(shape, fix, subject)
     return height, width, channels
 
 
