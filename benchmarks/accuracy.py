@@ -38,6 +38,7 @@ ALL_CLASSES = {"classes": "--num_images=10000"}
 NOISE = {f"{db}_db": f"--snr_db={db} --baselines=linear" for db in (40, 20, 10)}
 VALIDATION = {"validation": f"--split=validation {RIVALS}"}
 SEARCH_OF_CSGAN = {"search_of_csgan": "--prior_weight=1 --search_rate=1"}
+SEARCH_OF_DCGAN = {"search_of_dcgan": "--prior_weight=15 --search_rate=0.2"}
 SET_11 = {"noiseless": "--data={shared}/data/natural/test --noise_std=0 --baselines=linear"}
 PLAIN, LINEAR = {"floor": ""}, {"floor": "--baselines=linear"}
 # Cells that are not held to the default length.
@@ -107,6 +108,14 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
     ),
     "csgan_100": (f"{MNIST} --num_measurements=100 --method=csgan", PLAIN),
     "dcgan_100": (f"{MNIST} --num_measurements=100 --method=dcgan", PLAIN | SEARCH_OF_CSGAN),
+    **{
+        f"paper_{method}": (
+            f"{MNIST} --num_measurements=100 --method={method} --preset=paper --steps=1300 "
+            "--validate_every=260",
+            PLAIN | more,
+        )
+        for method, more in (("csgan", {}), ("dcgan", SEARCH_OF_DCGAN))
+    },
     "contrastive_78": (
         f"{MNIST} --num_measurements=78 --method=csgan --contrastive_weight=40",
         ALL_CLASSES,

@@ -15,6 +15,7 @@ from csgan_tf.errors import InputError
 STRATEGIES = ("single", "mirrored", "multi_worker")
 # TensorFlow and Keras import these if they can, for features that no command uses.
 _EXTRAS = ("matplotlib", "pandas", "scipy", "sklearn", "fsspec")
+_WIDE = 64  # channels or units, from which one operation keeps several cores busy
 logger = logging.getLogger(__name__)
 
 
@@ -49,16 +50,17 @@ def import_quietly() -> None:
     logger.info("Running on %s.", f"{len(gpus)} GPU" if gpus else "the CPU")
 
 
-def favour_small_operations() -> None:
-    """Suits the CPU to narrow networks, unless TensorFlow has been imported already."""
+def favour_batches(width: int) -> None:
+    """Suits the CPU to layers this wide, unless TensorFlow has been imported already."""
     if "tensorflow" in sys.modules:
         return
-    import joblib  # Unlike os.cpu_count, it knows a container's limits.
-
-    # TensorFlow leaves oneDNN off without AVX-512, yet narrow layers train faster with it.
+    # TensorFlow leaves oneDNN off without AVX-512, yet batches go up to twice as fast with it.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-    # Cores do more by running operations side by side than by sharing one this small.
-    os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(max(1, joblib.cpu_count() // 2)))
+    if width < _WIDE:
+        import joblib  # Unlike os.cpu_count, it knows a container's limits.
+
+        # Cores do more by running operations side by side than by sharing one this small.
+        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(max(1, joblib.cpu_count() // 2)))
 
 
 def prepare_devices() -> None:

@@ -20,6 +20,7 @@ shared_flags.add_reading(COMMAND)
 
 def _classify(values: flags.FlagValues) -> None:
     shared_flags.check_output(COMMAND)
+    shared_flags.suit_processor(COMMAND)
     run = shared_flags.open_trained(COMMAND)
     from csgan_tf.workflows.files import classify_to_file
 

@@ -10,6 +10,7 @@ from absl import flags
 
 from csgan_tf.cli import shared_flags
 from csgan_tf.cli.command import Command
+from csgan_tf.config import LatentConfig
 from csgan_tf.errors import InputError
 from csgan_tf.workflows.evaluation import files
 
@@ -39,6 +40,7 @@ def _evaluate(values: flags.FlagValues) -> None:
             check_output(Path(output, name), [], values.overwrite)
     counts = _counts(values.num_measurements or [])
     values["num_measurements"].value = max(counts, default=None)
+    shared_flags.suit_processor(COMMAND, (LatentConfig,))
     run, scene = shared_flags.open_run(COMMAND), COMMAND.given(shared_flags.SCENE)
     if len(counts) > 1:
         from csgan_tf.workflows.evaluation import sweep

@@ -33,6 +33,7 @@ def _reconstruct(values: flags.FlagValues) -> None:
     reading = shared_flags.reading(COMMAND) | COMMAND.given(["block_positions"])
     if values.picture_shape is not None:
         reading["picture_shape"] = parse_image_shape(values.picture_shape)[:2]
+    shared_flags.suit_processor(COMMAND)
     run = shared_flags.open_run(COMMAND)
     from csgan_tf.workflows.files import reconstruct_to_file
 

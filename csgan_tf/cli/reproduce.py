@@ -3,10 +3,13 @@
 csgan-reproduce --experiment=table1 --budget=smoke --data=sample --output=results
 """
 
+from typing import Any
+
 from absl import flags
 
 from csgan_tf import runtime
 from csgan_tf.cli.command import Command
+from csgan_tf.config import Config
 from csgan_tf.workflows.reproduce.budgets import BUDGETS
 from csgan_tf.workflows.reproduce.experiments import EXPERIMENTS
 
@@ -36,8 +39,8 @@ COMMAND.flag(flags.DEFINE_integer, "num_images", None, "Test images. Default: by
 
 
 def _reproduce(values: flags.FlagValues) -> None:
-    if BUDGETS[values.budget].preset != "paper":
-        runtime.favour_small_operations()
+    gan: Any = Config.create(method="csgan", preset=BUDGETS[values.budget].preset)
+    runtime.favour_batches(gan.width)
     runtime.import_quietly()
     from csgan_tf.workflows.reproduce.driver import reproduce
     from csgan_tf.workflows.reproduce.markdown import format_markdown

@@ -18,6 +18,7 @@ from csgan_tf.config import (
     SPLITS,
     Config,
     OperatorSettings,
+    UnrolledConfig,
     number_or_text,
     parse_image_shape,
 )
@@ -106,6 +107,19 @@ def open_run(command: Command) -> Run:
     return BaselineRun(values.baseline, run.operator, run.config)
 
 
+def suit_processor(command: Command, kinds: tuple[type[Config], ...] = (UnrolledConfig,)) -> None:
+    """For a run of these kinds on whole images, which the command recovers in batches.
+
+    A search is left out by default, since other kernels would round it to other pictures.
+    """
+    from csgan_tf.runs.directory import RunDirectory
+
+    if command.flags.run_dir is not None:
+        config = RunDirectory(command.flags.run_dir).description().config
+        if isinstance(config, kinds) and not config.blocks:
+            runtime.favour_batches(getattr(config, "width", 0))
+
+
 def open_trained(command: Command) -> TrainedRun:
     """Imports TensorFlow, but only once the run is known to exist."""
     from csgan_tf.runs.directory import RunDirectory
@@ -132,6 +146,9 @@ def _check_agrees(command: Command, config: Config, has_operator: bool) -> None:
         if (parse_image_shape(value) if name == "image_shape" else value) != getattr(config, name):
             advice = "Give --operator with it" if name in _OPERATOR else "Leave it out"
             raise InputError(f"--{name} differs from that of the run. {advice}.")
+    seed = command.flags["operator_seed"]
+    if seed.present and seed.value != config.seed and not has_operator:
+        raise InputError("--operator_seed differs from that of the run. Give --operator with it.")
 
 
 def _open_untrained(command: Command) -> Run:

@@ -15,7 +15,6 @@ from csgan_tf.cli.command import Command
 from csgan_tf.config import CONFIGS, Config
 
 _SETTINGS = list(dict.fromkeys(name for kind in CONFIGS.values() for name in kind.names()))
-_WIDE = 64  # channels or units, from which one operation keeps several cores busy
 COMMAND = Command("train", __doc__)
 COMMAND.flag(flags.DEFINE_string, "run_dir", None, "The run's folder.", required=True)
 COMMAND.flag(flags.DEFINE_enum, "strategy", "single", runtime.STRATEGIES, "Devices to train on.")
@@ -26,8 +25,7 @@ def _train(values: flags.FlagValues) -> None:
     settings = COMMAND.given(_SETTINGS)
     # A bad value is refused here, before TensorFlow loads.
     config = Config.create(**{"method": _stored_method(values)} | settings)
-    if config.method == "unrolled" or getattr(config, "width", 0) < _WIDE:
-        runtime.favour_small_operations()
+    runtime.favour_batches(getattr(config, "width", 0))
     runtime.import_quietly()
     from csgan_tf.workflows.training.loop import train
 

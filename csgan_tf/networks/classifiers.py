@@ -6,6 +6,8 @@ import math
 import keras
 import tensorflow as tf
 
+from csgan_tf.networks.layers import Convolution
+
 
 def lenet(latent_dim: int, num_classes: int) -> keras.Sequential:
     """The paper's classifier: a dense map from z to 28x28, then LeNet. Gives logits."""
@@ -14,9 +16,9 @@ def lenet(latent_dim: int, num_classes: int) -> keras.Sequential:
             keras.Input([latent_dim]),
             keras.layers.Dense(28 * 28),
             keras.layers.Reshape([28, 28, 1]),
-            keras.layers.Conv2D(6, 5, padding="same", activation="relu"),
+            Convolution(6, 5, padding="same", activation="relu"),
             keras.layers.MaxPool2D(),
-            keras.layers.Conv2D(16, 5, activation="relu"),
+            Convolution(16, 5, activation="relu"),
             keras.layers.MaxPool2D(),
             keras.layers.Flatten(),
             keras.layers.Dense(120, activation="relu"),
@@ -34,7 +36,7 @@ class JointClassifier(keras.layers.Layer):
     ) -> None:
         super().__init__()
         stride = max(2, math.ceil(max(image_shape[:2]) / 16))
-        convolution = functools.partial(keras.layers.Conv2D, padding="same", activation="relu")
+        convolution = functools.partial(Convolution, padding="same", activation="relu")
         # oneDNN's bfloat16 gradient has uninitialised taps where a stride outruns the image.
         first = convolution(32, 2 * stride + 1, stride, dtype="float32")
         pool = functools.partial(keras.layers.MaxPool2D, padding="same")

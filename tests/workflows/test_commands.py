@@ -1,4 +1,5 @@
 import csv
+import dataclasses
 import json
 import subprocess
 import sys
@@ -9,6 +10,10 @@ import pytest
 import scipy.io
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from csgan_tf import runtime
+from csgan_tf.runs.untrained import BaselineRun
+from csgan_tf.workflows.evaluation.simulation import Scene, Simulation
 
 BIN = Path(__file__).parents[2] / "bin"
 COMMANDS = "train measure reconstruct evaluate classify export patterns reproduce"
@@ -50,6 +55,63 @@ def test_evaluate_scores_g_and_the_refined_result_beside_baselines(
     assert min(metrics["accuracy"].values()) > 0.8
     assert "G(z)" in capsys.readouterr().out
     assert all(Image.open(tmp_path / name).width for name in ("reconstructions.png", "latents.png"))
+
+
+def test_evaluate_takes_every_class_of_data_that_is_sorted_by_class(command, tmp_path):
+    labels = np.repeat([0, 1], 20)
+    images = np.random.default_rng(0).random((40, 8, 8)) * labels[:, None, None]
+    np.savez(tmp_path / "sorted.npz", images=images, labels=labels)
+    flags = {"operator": "inpainting", "baseline": "inverse", "data": tmp_path / "sorted.npz"}
+
+    def error(count):
+        command("evaluate", **flags, num_images=count, output=tmp_path / str(count))
+        metrics = json.loads((tmp_path / str(count) / "metrics.json").read_text())
+        return metrics["reconstruction"]["inverse"]["mse"]
+
+    assert error(10) == pytest.approx(error(40), rel=0.2)
+
+
+def test_baselines_learn_on_the_range_that_is_scored(command, digits, tmp_path):
+    np.save(tmp_path / "counts.npy", np.uint16(4095 * digits))
+    flags = {"data": tmp_path / "counts.npy", "pixel_range": "0,4095", "split": "test"}
+    flags |= {"operator": "gaussian", "baseline": "inverse", "baselines": "linear"}
+    command("evaluate", **flags, output=tmp_path)
+    scores = json.loads((tmp_path / "metrics.json").read_text())["reconstruction"]
+    assert scores["linear"]["mse"] < scores["inverse"]["mse"] / 2
+
+
+def test_validation_images_of_other_data_are_not_the_runs_own(run, digits, tmp_path):
+    np.save(tmp_path / "other.npy", digits)
+    np.save(tmp_path / "own.npy", digits[:77])
+    config = dataclasses.replace(run.config, validation_data=str(tmp_path / "own.npy"))
+    given = BaselineRun("inverse", run.operator, config)
+    assert len(Simulation(given, Scene(split="validation")).images) == 77
+    assert len(Simulation(given, Scene(str(tmp_path / "other.npy"), "validation")).images) < 30
+
+
+def test_new_scores_leave_no_picture_of_the_old(command, tmp_path):
+    flags = {"operator": "gaussian", "baseline": "inverse", "data": "sample", "num_images": 4}
+    for counts, picture in ("50", "reconstructions.png"), ("20,50", "error_by_measurements.png"):
+        command("evaluate", "--overwrite", **flags, num_measurements=counts, output=tmp_path)
+        assert [path.name for path in tmp_path.glob("*.png")] == [picture]
+
+
+def test_a_seed_that_the_run_would_overrule_is_refused(refusal, run_dir, y_file, tmp_path):
+    files = {"measurements": y_file, "output": tmp_path / "x.npy"}
+    assert "--operator_seed" in refusal("reconstruct", run_dir=run_dir, operator_seed=3, **files)
+
+
+def test_the_processor_is_suited_to_a_run_but_not_to_lone_pictures(
+    command, run_dir, y, tmp_path, monkeypatch
+):
+    widths, y_file = [], tmp_path / "y.npy"
+    np.save(y_file, y[:2])
+    monkeypatch.setattr(runtime, "favour_batches", widths.append)
+    command("reconstruct", run_dir=run_dir, measurements=y_file, output=tmp_path / "run.npy")
+    flags = {"operator": "gaussian", "image_shape": "14,14", "num_measurements": 40}
+    flags |= {"measurements": y_file, "output": tmp_path / "none.npy"}
+    command("reconstruct", "--nocheck", preset="fast", **flags)
+    assert widths == [32]
 
 
 def test_evaluate_never_scores_training_images_as_test_images(refusal, run_dir, tmp_path):

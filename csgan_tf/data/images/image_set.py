@@ -5,6 +5,7 @@ import threading
 
 import numpy as np
 
+from csgan_tf.chunks import spread_indices
 from csgan_tf.data import levels
 from csgan_tf.data.arrays.stored import Indices, select
 from csgan_tf.data.images import pixels
@@ -106,6 +107,14 @@ class ImageSet:
 
     def subset(self, indices: Indices) -> ImageSet:
         return ImageSet(self._source, self._fitter, select(self._indices, indices))
+
+    def first(self, count: int | None) -> ImageSet:
+        """The first so many or, where they are sorted by class, so many from all along."""
+        labels = np.zeros(1) if self.labels is None else self.labels
+        is_sorted = 0 < np.count_nonzero(np.diff(labels)) < len(np.unique(labels))
+        if count is not None and is_sorted:
+            return self.subset(spread_indices(len(self), min(count, len(self))))
+        return self.subset(np.arange(len(self))[:count])
 
     def digests(self) -> np.ndarray:
         """A uint64 for each picture: a hash of its file's bytes, or of its pixels in an array."""

@@ -97,7 +97,7 @@ def evaluate(
         raise InputError(f"There is no baseline {unknown[0]}; use any of {', '.join(known)}.")
     if output is not None and Path(output).is_file():
         raise InputError(f"--output={output} is a file. Give a folder.")
-    simulation = Simulation(run, Scene(**scene), unseen_only=True)
+    simulation = Simulation(run, Scene(**scene), for_scores=True)
     images = simulation.images
     labels = _labels_of_run(run, images)
     solvers = {name: _tuned(name, simulation) for name in baselines if name in BASELINES}
@@ -154,6 +154,7 @@ def evaluate(
             _title(name): each.shown for name, each in tallies.items()
         }
         rows |= {"std": trust.shown} if trust.shown else {}
+        files.clear(output)
         write_json(Path(output, files.METRICS), metrics)
         figures.comparison(Path(output, files.COMPARISON), rows)
         if latents and images.labels is not None and not run.config.blocks:
@@ -209,7 +210,9 @@ def _training_split(simulation: Simulation, split: str) -> ImageSet:
     if config.data is None:
         if simulation.split != "test":
             raise InputError("The baselines need images apart from these. Use --split=test.")
-        config = dataclasses.replace(config, data=simulation.scene.data)
+        scene = simulation.scene
+        pixel_range = scene.pixel_range or config.pixel_range
+        config = dataclasses.replace(config, data=scene.data, pixel_range=pixel_range)
     return open_split(data_spec(config), split)
 
 
@@ -263,7 +266,7 @@ def _classifiers(
         images = _training_split(simulation, "train")
         if images.labels is None:
             raise InputError(f"The baseline {name} needs labelled training data. Leave it out.")
-        images = images.subset(np.arange(len(images))[:_FITTING_IMAGES])
+        images = images.first(_FITTING_IMAGES)
         y = np.concatenate([y for _, y in simulation.measure(images, simulation.noise_std)])
         labels = _renumbered(images, run.class_names or simulation.images.class_names)
         estimator = COMPRESSED_CLASSIFIERS[name]().fit(run.operator.whiten(y).numpy(), labels)

@@ -54,18 +54,23 @@ class Scene:
 
 
 class Simulation:
-    """The scene's images, and their y under the run's operator."""
+    """The scene's images, and their y under the run's operator.
 
-    def __init__(self, run: Run, scene: Scene, unseen_only: bool = False) -> None:
+    Images `for_scores` come from every class, and are none that the run was trained on.
+    """
+
+    def __init__(self, run: Run, scene: Scene, for_scores: bool = False) -> None:
         self.run, self.scene = run, scene
         images, self.split = self._open()
-        if unseen_only and self.split != "train":
+        if for_scores and self.split != "train":
             images = self._without_training_images(images)
-        self.images = images.subset(np.arange(len(images))[: scene.num_images])
+        count = scene.num_images
+        self.images = (
+            images.first(count) if for_scores else images.subset(range(len(images))[:count])
+        )
         self.noise_std = run.noise_std if scene.noise_std is None else scene.noise_std
         if scene.snr_db is not None:
-            first = self.images.subset(np.arange(len(self.images))[:_SNR_IMAGES])
-            clean = [y.ravel() for _, y in self.measure(first, 0.0)]
+            clean = [y.ravel() for _, y in self.measure(self.images.first(_SNR_IMAGES), 0.0)]
             self.noise_std = float(
                 noise_std_at_snr(tf.constant(np.concatenate(clean)), scene.snr_db)
             )
@@ -103,6 +108,7 @@ class Simulation:
             )
         pixel_range = scene.pixel_range or config.pixel_range
         spec = data_spec(dataclasses.replace(config, data=data, pixel_range=pixel_range))
+        spec = spec if is_same_file else dataclasses.replace(spec, validation_source=None)
         if scene.split is not None or scene.data is None:
             split = scene.split or "test"
             return open_split(spec, split), split

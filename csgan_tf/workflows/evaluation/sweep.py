@@ -16,6 +16,7 @@ def sweep(
     """`evaluate` for each count. `output` gets the list as metrics.json, and a plot."""
     shorter = [run.with_first_rows(count) for count in counts]
     scores = [evaluate(each, baselines, **scene) for each in shorter]
+    files.clear(output)
     write_json(Path(output, files.METRICS), {"by_num_measurements": scores})
     figures.error_curves(Path(output, files.ERROR_CURVES), counts, _errors(scores))
     return scores

@@ -41,7 +41,7 @@ class Runner:
         with atomic.staged(self._store.folder(cell)) as folder:
             metrics = evaluate(run, baselines, folder, **dataclasses.asdict(scene))
             if isinstance(run, TrainedRun):
-                _add_pictures(folder, run, Simulation(run, scene, unseen_only=True), metrics)
+                _add_pictures(folder, run, Simulation(run, scene, for_scores=True), metrics)
 
     def _opened(self, cell: Cell) -> Run:
         if cell.run_name not in self._open:
