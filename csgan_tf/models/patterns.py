@@ -10,6 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from csgan_tf.chunks import spread_indices
 from csgan_tf.models.optimizer import FusedAdam, Trapezoid
 from csgan_tf.models.randomness import Draws
 from csgan_tf.models.trainer import Logs, as_floats
@@ -121,7 +122,7 @@ class PatternDesign(keras.Model):
         from sklearn.utils.extmath import randomized_svd
 
         most = max(2 * count, math.ceil(_FITTED_VALUES / self._size))
-        sample = as_floats(self._images[:most]).numpy()
+        sample = as_floats(self._images[spread_indices(len(self._images), most)]).numpy()
         self._mean = sample.mean(axis=0)
         # A trace of noise gives few images as many components as there are patterns.
         filler = 1e-4 * np.random.default_rng(self._seed).standard_normal((count, self._size))

@@ -88,8 +88,13 @@ class Trainer(keras.Model):
             )
         return self.make_reconstructor(recovery or self.recoveries[0])
 
-    def adapt(self, images: np.ndarray | None, measurements: np.ndarray | None = None) -> None:
-        """Takes statistics of a sample of the training data, before training."""
+    def adapt(
+        self, images: np.ndarray | None, measurements: np.ndarray | None = None, out_of: int = 0
+    ) -> None:
+        """Takes statistics of a sample of the training data, before training.
+
+        `out_of` is the number of distinct training images, where the sample cannot hold them all.
+        """
         rows = [] if measurements is None else [measurements]
         if images is not None:
             rows += [self.operator.forward(as_floats(each)).numpy() for each in in_chunks(images)]

@@ -6,6 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from csgan_tf.archives import Arrays
 from csgan_tf.chunks import in_chunks
 from csgan_tf.config import UnrolledConfig
 from csgan_tf.models import losses, privacy
@@ -63,7 +64,9 @@ class Unrolled(Trainer):
     def generate(self, z: tf.Tensor) -> tf.Tensor:
         return self.network.frozen_generator()(z)
 
-    def adapt(self, images: np.ndarray | None, measurements: np.ndarray | None = None) -> None:
+    def adapt(
+        self, images: np.ndarray | None, measurements: np.ndarray | None = None, out_of: int = 0
+    ) -> None:
         """Fits the linear estimate, and holds back whatever would span too few pictures."""
         super().adapt(images, measurements)
         rows = (
@@ -79,11 +82,16 @@ class Unrolled(Trainer):
             Shifts.of(self.config.max_shift, self.operator.image_shape, measurements is not None),
             self.config.seed,
         )
-        count = self.adapted_to
+        forget_scarce_pictures(self.network.linear, images, observations, self.adapted_to)
+        count = max(self.adapted_to, out_of)
         self.num_pictures.assign(count)
-        forget_scarce_pictures(self.network.linear, images, observations, count)
         if not self.trains_generator():
             logger.info("G would learn %d pictures by heart, so it is not trained.", count)
+            self.network.generator.blank()
+
+    def start_from(self, weights: Arrays, same_problem: bool) -> None:
+        super().start_from(weights, same_problem)
+        if not (same_problem or self.trains_generator()):  # No encoder will learn to steer it.
             self.network.generator.blank()
 
     def trains_generator(self) -> tf.Tensor:
@@ -168,7 +176,7 @@ class Unrolled(Trainer):
         return logs
 
     def _without_memorizing(self, gradients: list[tf.Tensor]) -> list[tf.Tensor]:
-        """The encoder and G stay as they are where pictures are scarce."""
+        """The encoder and G learn nothing where pictures are scarce."""
         share, network = tf.cast(self.trains_generator(), tf.float32), self.network
         held = {id(each) for each in (*network.encoder.weights, *network.generator.weights)}
         pairs = zip(gradients, self._recovery_variables, strict=True)

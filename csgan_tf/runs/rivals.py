@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from csgan_tf.archives import Arrays
-from csgan_tf.chunks import in_batches
+from csgan_tf.chunks import in_batches, spread_indices
 from csgan_tf.models.shipped import shipped_network
 from csgan_tf.models.state import get_state, named_variables, set_state
 from csgan_tf.recovery.baselines.gaussian import Inverse, StationaryPrior
@@ -50,7 +50,9 @@ class Rivals:
         arrays = {"winner": np.array(winner or "")}  # An empty file would count as damaged.
         if self.images is not None:
             count = min(_TRIAL_IMAGES, math.ceil(_TRIAL_VALUES / self.images[0].size))
-            arrays["validation_images"] = self.images[:count].astype(np.float16)
+            arrays["validation_images"] = self.images[
+                spread_indices(len(self.images), count)
+            ].astype(np.float16)
         if winner == "linear" and self.linear is not None:
             arrays |= get_state(named_variables({"linear": self.linear}))
         return arrays

@@ -15,7 +15,7 @@ def has_pairs(operator: Operator) -> bool:
     def sums_are_even() -> bool:
         # A random blend of the pairs' sums is even in each channel only if every sum is.
         weights = np.kron(probes(1, operator.num_measurements // 2), [[1, 1], [1, -1]])
-        sums, differences = np.float64(operator.adjoint(tf.constant(weights, tf.float32)))
+        sums, differences = np.asarray(operator.adjoint(tf.constant(weights, tf.float32)), float)
         return bool(sums.std(axis=(0, 1)).max() < _ROUNDING * differences.std())
 
     is_possible = operator.num_measurements % 2 == 0 and not operator.is_complex

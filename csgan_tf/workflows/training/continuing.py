@@ -10,7 +10,6 @@ from csgan_tf.config import (
     CONFIGS,
     FROM_PYTHON,
     FROM_SCRATCH,
-    Config,
     OperatorSettings,
     PhotoConfig,
     parse_image_shape,
@@ -35,8 +34,9 @@ def parent_of(init_from: Any) -> RunDirectory | None:
     return None if init_from in (None, FROM_SCRATCH) else RunDirectory(init_from)
 
 
-def inherited(parent: Config, given: dict[str, Any]) -> dict[str, Any]:
+def inherited(description: Description, given: dict[str, Any]) -> dict[str, Any]:
     """The parent's settings, less those that only made sense with what is now replaced."""
+    parent = description.config
     method = given.get("method", parent.method)
     if method != parent.method:
         if not (isinstance(parent, PhotoConfig) and issubclass(CONFIGS[method], PhotoConfig)):
@@ -47,7 +47,10 @@ def inherited(parent: Config, given: dict[str, Any]) -> dict[str, Any]:
         return {"rounds": parent.rounds}
     dropped = set(_OF_THE_MACHINE)
     if given.keys() & {"data", "measurements"}:
-        dropped |= _DATA | _READING
+        # Whether there was a classifier went by the labels, unless it was asked for.
+        dropped |= _DATA | ({"classifier"} - set(description.given))
+        is_same_instrument = "measurements" in given and "operator" not in given
+        dropped |= set() if is_same_instrument else _READING
     if "operator" in given:
         dropped |= _SENSING | {"early_stop_share", "patterns_for"}
     elif given.keys() & (_SENSING - {"noise_std"}):

@@ -123,6 +123,11 @@ class TrainingData:
 
         resolving.check_learnable(config, operator, images, rows, validation_images)
         config = resolving.resolved(config, operator, images, rows)
+        if chosen.get("early_stop_share") and not getattr(config, "early_stop_share", 0):
+            raise InputError(
+                "--early_stop_share needs whole images, and at most 1,024 real patterns that are "
+                "independent of each other. Leave it out."
+            )
         class_names = (
             images.class_names
             if images is not None and getattr(config, "classifier", False)
@@ -133,16 +138,18 @@ class TrainingData:
             config, operator, images, rows, validation_images, validation_rows, description, seen
         )
 
-    def sample(self) -> tuple[np.ndarray | None, np.ndarray | None]:
-        """Images and measurements for `Trainer.adapt`."""
-        images = None
+    def sample(self) -> tuple[np.ndarray | None, np.ndarray | None, int]:
+        """The arguments of `Trainer.adapt`."""
+        images, distinct = None, 0
         if self.images is not None:
             images = sample_images(self.images, self.config, dtype=np.uint16)  # Half the memory.
+            if len(images) < len(self.images):  # Else the sample's own pixels count copies better.
+                distinct = len(np.unique(self.images.digests()))
         if self.measurements is None:
-            return images, None
+            return images, None, distinct
         count = min(SAMPLE_IMAGES // 2, SAMPLE_VALUES // int(np.prod(self.operator.image_shape)))
         order = np.random.default_rng(self.config.seed).permutation(len(self.measurements))
-        return images, self.measurements.read(np.sort(order[:count]))
+        return images, self.measurements.read(np.sort(order[:count])), distinct
 
     def batches(self, start_step: int, shard: tuple[int, int]) -> tf.data.Dataset:
         """One replica's batches. Beside measurements, clean images get a quarter of the rows."""

@@ -79,13 +79,13 @@ def _open_data(directory: RunDirectory, settings: dict[str, Any]) -> TrainingDat
     stored = directory.description() if directory.exists() else None
     if stored is not None and given.get("method") in (None, stored.config.method):
         # What it inherited is in its own description, so the parent need not exist any more.
-        earlier = continuing.inherited(stored.config, given) if parent else {}
+        earlier = continuing.inherited(stored, given) if parent else {}
         return TrainingData.open(
             settings, earlier | stored.choices(), _own_patterns(directory, given)
         )
     if parent is None:
         return TrainingData.open(settings)
-    earlier = continuing.inherited(parent.description().config, given)
+    earlier = continuing.inherited(parent.description(), given)
     data = TrainingData.open(settings, earlier, continuing.parents_patterns(parent, given))
     operator = continuing.parents_operator(parent, data.operator)
     return dataclasses.replace(data, operator=operator or data.operator)
@@ -162,8 +162,11 @@ class _Trainer:
             seen = continuing.heritage(parent, self.model) if parent else {}
             seen["digests"] = self.data.seen_digests
             begin_run(self.directory, self.data.description, self.data.operator, seen)
-        else:  # From here on its files are in the present format.
-            self.directory.describe(self.directory.description())
+        else:  # From here on its files are in the present format, and name where its data now is.
+            stored = self.directory.description()
+            paths = {name: getattr(self.config, name) for name in (*FILE_SETTINGS, "offset")}
+            config = dataclasses.replace(stored.config, **paths)
+            self.directory.describe(dataclasses.replace(stored, config=config))
         self._score_rivals()
         monitor = Monitor(self.directory.tensorboard, self.config, self.step)
         with contextlib.closing(monitor):

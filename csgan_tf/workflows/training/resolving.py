@@ -101,7 +101,7 @@ def resolved(
             name == "operator" and (is_built_in(spec) or config.learns_patterns)
         )
         if not is_named and split_spec(spec)[0].exists():
-            values[name] = str(Path(spec).absolute())
+            values[name] = str(Path(spec).expanduser().absolute())
     if isinstance(number_or_text(config.offset), str):
         values["offset"] = str(Path(config.offset).expanduser().absolute())
     return dataclasses.replace(config, **values)

@@ -10,7 +10,7 @@ from csgan_tf.config import Config
 from csgan_tf.data.images.sources import ImageSet, open_split
 from csgan_tf.models.augmentation import Shifts
 from csgan_tf.models.linear_fitting import fit_linear_estimate, forget_scarce_pictures
-from csgan_tf.models.privacy import count_distinct
+from csgan_tf.models.privacy import count_distinct, pictures_for_covariance
 from csgan_tf.recovery.linear import LinearEstimate
 from csgan_tf.runs.rivals import Rivals, trial
 from csgan_tf.sensing.limits import has_dense_estimate
@@ -32,8 +32,10 @@ def fitted_linear(
     if images is None or not has_dense_estimate(operator.rank, shape):
         return None
     linear = LinearEstimate(operator)
-    count = min(linear.images_wanted, math.ceil(_FITTED_VALUES / math.prod(shape)))
-    sample = sample_images(images, config, count)
+    # With fewer than this the covariance would be forgotten. A fifth is spare, for copies.
+    least = 5 * pictures_for_covariance(operator) // 4
+    count = max(least, min(linear.images_wanted, math.ceil(_FITTED_VALUES / math.prod(shape))))
+    sample = sample_images(images, config, count, dtype=np.uint16)  # Half the memory.
     fit_linear_estimate(linear, in_chunks(sample), [], Shifts.of(0, shape, False), config.seed)
     forget_scarce_pictures(linear, sample, [], count_distinct(sample))  # It may be exported.
     return linear
@@ -45,15 +47,16 @@ def suits_photo(config: Config, operator: Operator, images: ImageSet | None) -> 
     They are aligned if their own mean and covariance predict validation images much better than
     the spectrum of photographs does. Labels ask for a classifier, which needs a generator.
     """
-    if images is None or (images.labels is not None and not config.blocks):
+    if images is None:
         return False
-    linear = None if config.blocks else fitted_linear(images, config, operator)
-    is_aligned = linear is not None and _predicts_well(linear, config, operator)
-    logger.info(
-        "The images are %s, so the method is %s. --method chooses another.",
-        *(("aligned", "unrolled") if is_aligned else ("not aligned, or few", "photo")),
-    )
-    return not is_aligned
+    if images.labels is not None and not config.blocks:
+        kind, method = "in classes", "unrolled"
+    else:
+        linear = None if config.blocks else fitted_linear(images, config, operator)
+        is_aligned = linear is not None and _predicts_well(linear, config, operator)
+        kind, method = ("aligned", "unrolled") if is_aligned else ("not aligned, or few", "photo")
+    logger.info("The images are %s, so the method is %s. --method chooses another.", kind, method)
+    return method == "photo"
 
 
 def _predicts_well(linear: LinearEstimate, config: Config, operator: Operator) -> bool:

@@ -13,6 +13,7 @@ from csgan_tf.models.trainer import Trainer
 from csgan_tf.recovery.reconstructor import Reconstructor
 from csgan_tf.runs.rivals import recovered
 from csgan_tf.sensing.noise import simulate_pictures
+from csgan_tf.sensing.pairs import has_pairs
 from csgan_tf.sensing.selection import select_rows
 from csgan_tf.serving.graph import Graph
 from csgan_tf.workflows.sampling import sample_images
@@ -53,10 +54,13 @@ class Validation:
             return
         rows = data.validation_measurements
         assert rows is not None
-        self.y = rows.read(np.arange(min(max(1, count // 2), len(rows))))
-        order = np.random.default_rng(config.seed).permutation(operator.num_measurements)
-        withheld = max(1, round(_WITHHELD_SHARE * len(order)))
-        self._withheld, self._kept = np.sort(order[:withheld]), np.sort(order[withheld:])
+        self.y = rows.spread(max(1, count // 2))
+        # A complement would give its pattern's reading away, so a pair is withheld whole.
+        together = 2 if operator.num_measurements > 2 and has_pairs(operator) else 1
+        groups = np.arange(operator.num_measurements).reshape(-1, together)
+        groups = np.random.default_rng(config.seed).permutation(groups)
+        withheld = max(1, round(_WITHHELD_SHARE * len(groups)))
+        self._withheld, self._kept = (np.sort(each, None) for each in np.split(groups, [withheld]))
         self._partial = Graph(reconstructor, select_rows(operator, self._kept), repeatable=False)
 
     def score(self) -> Score:
