@@ -5,18 +5,19 @@ import os
 import shutil
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 STAGING_PREFIX = ".partial-"
 
 
 @contextlib.contextmanager
-def staged(destination: str | Path) -> Iterator[Path]:
+def staged(destination: str | Path, replacing: Sequence[Path] = ()) -> Iterator[Path]:
     """Yields a temporary path to fill with a file or folder, then moves it to `destination`.
 
     A file replaces an existing file. An existing folder is filled and never replaced, since it
-    may be a mount point, the working directory, or shared with others.
+    may be a mount point, the working directory, or shared with others. Its entries in `replacing`
+    go only once the new ones are in.
     """
     destination = Path(destination).resolve()
     is_filled = destination.is_dir()
@@ -32,7 +33,13 @@ def staged(destination: str | Path) -> Iterator[Path]:
         yield path
         flush(path)
         if is_filled and path.is_dir():
-            _move_entries(path, destination)
+            discarded = Path(tempfile.mkdtemp(dir=staging))
+            # Folders go first, so that a reader who finds a model's main file finds its parts too.
+            entries = sorted(path.iterdir(), key=Path.is_file)
+            _move_all(
+                [(each, discarded / each.name) for each in replacing]
+                + [(each, destination / each.name) for each in entries]
+            )
         else:
             path.replace(destination)
     finally:
@@ -46,13 +53,14 @@ def flush(path: Path) -> None:
             os.fsync(file.fileno())
 
 
-def _move_entries(source: Path, destination: Path) -> None:
-    moved = []
+def _move_all(moves: list[tuple[Path, Path]]) -> None:
+    begun = []
     try:
-        # Folders go first, so that a reader who finds a model's main file finds its parts too.
-        for entry in sorted(source.iterdir(), key=Path.is_file):
-            moved.append(entry.replace(destination / entry.name))
+        for source, target in moves:
+            begun.append((source, target))
+            source.replace(target)
     except BaseException:
-        for entry in moved:
-            entry.replace(source / entry.name)
+        for source, target in reversed(begun):
+            if not source.exists():
+                target.replace(source)
         raise

@@ -95,11 +95,9 @@ def write_reconstructions(path: str | Path, count: int, chunks: Chunks) -> None:
             _write_lines(listing, [str(index) for index in invalid])
         return
     earlier = _contents(Path(path)) if Path(path).is_dir() else []
-    with atomic.staged(path) as staging:
+    with atomic.staged(path, earlier) as staging:
         _write_pngs(staging, count, chunks)
         _write_lines(staging / _INVALID_LIST, [_png_name(index, count) for index in invalid])
-        for entry in earlier:
-            shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
 
 
 def _noting_invalid(chunks: Chunks, invalid: list[int]) -> Chunks:

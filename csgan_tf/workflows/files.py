@@ -1,7 +1,7 @@
 """The commands that go from files to files, in flat memory."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -58,12 +58,13 @@ def patterns_to_file(operator: Operator, output: str) -> None:
     m = operator.num_measurements
     everything = np.arange(m)
 
-    def chunks(rows: np.ndarray = everything) -> Iterator[np.ndarray]:
-        return map(operator.rows, in_chunks(rows, operator.image_shape))
+    def chunks(rows: np.ndarray = everything) -> Iterable[np.ndarray]:
+        parts = in_chunks(rows, operator.image_shape)
+        return progress.if_long("Making patterns", len(parts), map(operator.rows, parts), "chunk")
 
     if not Path(output).suffix:
-        low = min(0.0, *(chunk.min() for chunk in chunks()))
-        span = max(0.0, *(chunk.max() for chunk in chunks())) - low
+        extremes = [0.0, *(end for chunk in chunks() for end in (chunk.min(), chunk.max()))]
+        low, span = min(extremes), max(extremes) - min(extremes)
         pictures = ({"images": (chunk - low) / span} for chunk in chunks())
         outputs.write_reconstructions(output, m, pictures)
         logger.info("Black stands for %.4g and white for %.4g.", low, low + span)

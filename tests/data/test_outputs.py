@@ -1,4 +1,5 @@
 import csv
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -160,6 +161,25 @@ def test_a_stop_leaves_the_earlier_pictures_and_nothing_more(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         write_reconstructions(tmp_path, 5, stopped())
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("moves_before_the_stop", [1, 4])
+def test_a_stop_while_pictures_are_swapped_puts_the_earlier_back(
+    tmp_path, monkeypatch, moves_before_the_stop
+):
+    for index in range(2):
+        (tmp_path / f"0000{index}.png").write_text("old")
+    replace, moves = Path.replace, itertools.count(1)
+
+    def stopping(source, target):
+        replace(source, target)
+        if source.suffix == ".png" and next(moves) == moves_before_the_stop:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Path, "replace", stopping)
+    with pytest.raises(KeyboardInterrupt):
+        write_reconstructions(tmp_path, 5, chunks())
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old", "old"]
 
 
 def test_the_next_write_clears_what_a_killed_one_left(tmp_path):

@@ -121,3 +121,7 @@ def test_plain_fit_on_a_users_own_pipeline_learns(settings, share_of_first_error
     history = model.fit(batches, steps_per_epoch=config.steps, validation_data=held_out, verbose=0)
     assert np.isfinite(history.history["loss"]).all() and all(history.history["loss"])
     assert history.history["val_mse"][0] < share_of_first_error * before
+    # A G that always drew the mean digit would pass that, so G(z) must vary as the digits do.
+    x = digits[-32:]
+    found = model.reconstructor().recover(model.operator, model.operator.forward(x)).generated
+    assert np.corrcoef([np.ravel(each - np.mean(each, axis=0)) for each in (found, x)])[0, 1] > 0.25

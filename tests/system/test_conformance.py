@@ -113,7 +113,9 @@ def test_training_moves_the_weights(case, name):
     path = case(name).path
     before, after = read_arrays(checkpoint(path, HALFWAY)), read_arrays(checkpoint(path))
     drawing = [key for key in after if key.startswith(("generator.", "decoder.", "photo."))]
-    assert any(not np.array_equal(before[key], after[key]) for key in drawing)
+    # Kernels decay, and batch norm's statistics move, even with no gradient.
+    biases = [key for key in drawing if key.endswith(".bias")]
+    assert any(not np.array_equal(before[key], after[key]) for key in biases)
 
 
 @pytest.mark.parametrize("name", [*MODELS, "blocks", "function", "sparse", "mask"])

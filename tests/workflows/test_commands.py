@@ -11,7 +11,7 @@ import scipy.io
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from csgan_tf import runtime
+from csgan_tf import progress, runtime
 from csgan_tf.runs.untrained import BaselineRun
 from csgan_tf.workflows.evaluation.simulation import Scene, Simulation
 
@@ -87,6 +87,17 @@ def test_validation_images_of_other_data_are_not_the_runs_own(run, digits, tmp_p
     given = BaselineRun("inverse", run.operator, config)
     assert len(Simulation(given, Scene(split="validation")).images) == 77
     assert len(Simulation(given, Scene(str(tmp_path / "other.npy"), "validation")).images) < 30
+
+
+def test_a_tilde_is_the_home_folder_and_long_work_shows_a_bar(
+    command, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(progress, "_PATIENCE", 0)
+    command("patterns", operator="gaussian", image_shape="4,4", output="~/A.npy")
+    assert list(tmp_path.rglob("A.npy")) == [tmp_path / "home" / "A.npy"]
+    assert "Making patterns:" in capsys.readouterr().err
 
 
 def test_new_scores_leave_no_picture_of_the_old(command, tmp_path):

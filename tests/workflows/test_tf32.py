@@ -26,10 +26,7 @@ def rounding(product):
 @pytest.mark.parametrize("prior", ["trained", "shipped"])
 def test_error_stays_within_two_percent(prior, run_dir, run, y, digits, monkeypatch):
     def error():
-        if prior == "trained":
-            opened = csgan_tf.load(run_dir)
-        else:
-            opened = csgan_tf.pretrained(run.operator, preset="fast")
+        opened = csgan_tf.load(run_dir) if prior == "trained" else csgan_tf.pretrained(run.operator)
         return np.square(opened.graph()(y)["images"] - digits).mean()
 
     exact = error()

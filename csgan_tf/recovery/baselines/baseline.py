@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 import tensorflow as tf
 
+from csgan_tf import progress
 from csgan_tf.chunks import in_batches, in_chunks
 from csgan_tf.errors import InputError
 from csgan_tf.recovery.observation import Observation
@@ -66,7 +67,8 @@ class Baseline(Reconstructor):
             for values in itertools.product(*self.grid.values())
         ]
         self.settings = min(
-            candidates, key=lambda each: np.square(self._images(y, noise_std, each) - images).sum()
+            progress.if_long("Tuning", len(candidates), candidates, "setting"),
+            key=lambda each: np.square(self._images(y, noise_std, each) - images).sum(),
         )
 
     def reconstruct(self, y: np.ndarray, noise_std: float) -> np.ndarray:
