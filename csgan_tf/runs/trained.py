@@ -1,5 +1,6 @@
 """A trained run, opened for use. This is what `csgan_tf.load` returns."""
 
+import copy
 import dataclasses
 import functools
 import logging
@@ -145,6 +146,12 @@ class TrainedRun(Run):
         if other.operator.equals(self.model.operator):
             other.operator = self.model.operator
         vars(other).pop("_rival", None)
+        return other
+
+    def without_fallback(self) -> Self:
+        """The same run, with its own pictures even where a rival's are better."""
+        other = copy.copy(self)
+        other._rival, other._graphs = None, {}
         return other
 
     def classify(

@@ -36,6 +36,8 @@ class Runner:
         run = self._opened(cell)
         if cell.sensing[:2] != (cell.config.operator, cell.config.num_measurements):
             run = run.with_operator(_operator(cell))
+        if isinstance(run, TrainedRun):  # No table shows a rival, and it can take the longest.
+            run = run.without_fallback()
         scene = Scene(cell.source.path, "test", cell.num_images, cell.config.noise_std)
         baselines = [cell.baseline] if cell.baseline else []
         with atomic.staged(self._store.folder(cell)) as folder:
