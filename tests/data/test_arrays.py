@@ -1,6 +1,7 @@
 import logging
 import os
 import struct
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -246,12 +247,23 @@ def test_several_arrays_are_listed_and_a_name_picks_one(tmp_path):
     np.testing.assert_array_equal(read_array(f"{path}:y"), VALUES[0])
 
 
-def test_pickles_are_never_loaded(tmp_path):
-    np.save(tmp_path / "a.npy", np.array([{}], object))
-    np.savez(tmp_path / "a.npz", a=np.array([{}], object))
-    for name in ("a.npy", "a.npz"):
-        with pytest.raises(InputError, match=r"pickled|no array of numbers"):
-            read_array(str(tmp_path / name))
+class Touch:
+    """Makes a file when it is unpickled."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+@pytest.mark.parametrize(("name", "save"), [("a.npy", np.save), ("a.npz", np.savez)])
+def test_pickles_are_never_loaded(tmp_path, name, save):
+    marker = tmp_path / "executed"
+    save(tmp_path / name, np.array([Touch(marker)], object))
+    with pytest.raises(InputError, match=r"pickled|no array of numbers"):
+        read_array(str(tmp_path / name))
+    assert not marker.exists()
 
 
 @pytest.mark.parametrize("name", ["c.npy", "a.npz", "v5.mat", "a.h5"])

@@ -25,6 +25,11 @@ def chunks():
         yield {name: values[start : start + 2] for name, values in RESULT.items()}
 
 
+def pixels(path):
+    with Image.open(path) as image:
+        return np.asarray(image)
+
+
 def test_array_files_hold_the_chunks_in_order(tmp_path):
     for name in ("x.npy", "x.npz", "x.mat"):
         write_reconstructions(tmp_path / name, 5, chunks())
@@ -63,8 +68,15 @@ def test_a_folder_gets_one_png_an_image(tmp_path):
     write_reconstructions(tmp_path, 5, chunks())
     assert len(list(tmp_path.glob("*.png"))) == 5
     assert (tmp_path / "invalid.txt").read_text() == "00000.png\n00001.png\n"
-    with Image.open(tmp_path / "00004.png") as image:
-        np.testing.assert_allclose(np.asarray(image), RESULT["images"][4, ..., 0] * 255, atol=0.5)
+    expected = RESULT["images"][4, ..., 0] * 255
+    np.testing.assert_allclose(pixels(tmp_path / "00004.png"), expected, atol=0.5)
+
+
+def test_std_pngs_share_one_scale_on_which_a_quarter_is_white(tmp_path):
+    std = np.float32([[0, 0.01, 0.05, 0.1], [0.05, 0.2, 0.25, 0.6]]).reshape(2, 1, 4, 1)
+    write_reconstructions(tmp_path, 2, [{"images": RESULT["images"][:2, :1], "std": std}])
+    assert pixels(tmp_path / "std/00000.png").tolist() == [[0, 10, 51, 102]]
+    assert pixels(tmp_path / "std/00001.png").tolist() == [[51, 204, 255, 255]]
 
 
 @pytest.mark.parametrize("name", ["x.gif", "", "kept", "kept/x.npy"])
@@ -129,8 +141,11 @@ def test_an_output_that_exists_needs_overwrite(tmp_path, name):
 
 def test_overwrite_replaces_earlier_pictures_and_nothing_else(tmp_path):
     write_reconstructions(tmp_path, 5, [RESULT | {"std": RESULT["images"]}])
-    write_reconstructions(tmp_path, 2, [{"images": RESULT["images"][:2]}])
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["00000.png", "00001.png"]
+    later = 1 - RESULT["images"][:2]
+    write_reconstructions(tmp_path, 2, [{"images": later}])
+    paths = sorted(tmp_path.iterdir())
+    assert [path.name for path in paths] == ["00000.png", "00001.png"]
+    np.testing.assert_allclose([pixels(path) for path in paths], later[..., 0] * 255, atol=0.5)
     (tmp_path / "notes.txt").touch()
     with pytest.raises(InputError, match=r"holds notes\.txt"):
         check_output(tmp_path, [], overwrite=True)

@@ -31,6 +31,10 @@ def test_a_planted_latent_is_recovered():
 def test_a_row_does_not_depend_on_its_batch():
     y = measured(RANDOM.normal(size=(5, 4)).astype(np.float32))
     np.testing.assert_allclose(find(y, steps=10)[3:4], find(y[3:4], steps=10), atol=1e-5)
+    # Adam ignores the gradient's scale, so only plain descent would feel a mean over the batch.
+    rule = GradientDescent(tf.constant([0.1]), longest=1e9)
+    found = descend(lambda z: tf.square(z[:, 0]), tf.constant([[1.0], [3.0]]), rule, 1)
+    np.testing.assert_allclose(found.last, [[0.8], [2.4]], rtol=1e-5)
 
 
 def test_each_row_takes_its_own_best_restart():

@@ -34,6 +34,19 @@ def test_a_new_operator_starts_from_the_correctors_of_the_old(run, tmp_path):
     np.testing.assert_array_equal(ours, theirs)
 
 
+def test_an_inherited_generator_is_blanked_on_too_few_pictures(tmp_path):
+    images = np.random.default_rng(0).random((100, 4, 4, 1), np.float32)
+    np.save(tmp_path / "many.npy", images)
+    np.save(tmp_path / "few.npy", images[:20])
+    small = {"num_measurements": 6, "steps": 1, "stages": 0, "inner_steps": 0}
+    csgan_tf.train(tmp_path / "parent", data=tmp_path / "many.npy", **small)
+    csgan_tf.train(tmp_path / "child", init_from=tmp_path / "parent", data=tmp_path / "few.npy")
+    parent, child = (csgan_tf.load(tmp_path / name) for name in ("parent", "child"))
+    latents = np.random.default_rng(1).normal(size=(4, parent.config.latent_dim))
+    assert np.ptp(parent.generate(latents), axis=0).max() > 0.01
+    assert not np.ptp(child.generate(latents), axis=0).any()
+
+
 def test_weights_of_another_method_are_refused(run, tmp_path):
     with pytest.raises(InputError, match="do not fit --method=vae"):
         csgan_tf.train(tmp_path, init_from=run.directory.path, method="vae")
