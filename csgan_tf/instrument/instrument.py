@@ -71,8 +71,14 @@ class Instrument:
         rows = self._rows(array, self.layout, prefers_transposed)
         if isinstance(offset, str | Path) or np.ndim(offset):
             frames = stored(offset)
+            _check_one_scale(array, frames)
             # A dark picture may have no count above 1, and is still on the scale of y.
             offset = self._dark_level(frames) / max(1, frames.stretch / array.stretch)
+        elif array.white and np.abs(offset) > 1:
+            raise InputError(
+                f"{array.label} is a picture, which is read with white as 1. For a dark level of "
+                f"{offset:g} counts, give --offset={offset / array.white:.6g}."
+            )
         elif operator.is_complex:
             offset = complex_rows.as_real(np.full(operator.num_samples, offset))
         gain = 1.0 if self.gain is None or isinstance(self.gain, str) else self.gain
@@ -94,7 +100,11 @@ class Instrument:
         sizes = operator.num_measurements, operator.is_complex
         lengths = {count * operator.num_samples, count * operator.num_measurements}
         if flattened(array, operator) is None:
-            array = traces.without_spare_axes(traces.without_time_axis(array, lengths), lengths)
+            # Where y is a picture, a row that rises evenly is one of a ramp.
+            is_pictures = operator.grid_sizes and not operator.is_complex
+            if not (is_pictures and array.shape[-1:] == (operator.num_samples,)):
+                array = traces.without_time_axis(array, lengths)
+            array = traces.without_spare_axes(array, lengths)
         if operator.is_complex:
             array = traces.with_parts_joined(array, count * operator.num_samples)
         if (flat := flattened(array, operator)) is not None:
@@ -106,6 +116,15 @@ class Instrument:
             length = operator.num_samples if is_complex else operator.num_measurements
             array, layout = traces.averaged(array, length, count), "rows"
         return as_rows(array, *sizes, layout, judge)
+
+
+def _check_one_scale(y: StoredArray, dark: StoredArray) -> None:
+    if (y.white is None) != (dark.white is None):
+        picture, other = (y, dark) if y.white else (dark, y)
+        raise InputError(
+            f"{picture.label} is a picture, which is read with {picture.white} counts as 1, but "
+            f"{other.label} is read as it is. Save y and its dark frames in the same format."
+        )
 
 
 def stored(source: Measurements | float) -> StoredArray:

@@ -216,8 +216,11 @@ def test_real_measurements_are_replaced_only_with_overwrite(
 def test_scores_are_replaced_only_with_overwrite(tmp_path, command, refusal, scene_flags):
     flags = scene_flags | {"output": tmp_path, "baseline": "inverse"}
     command("evaluate", **flags)
-    assert "--overwrite" in refusal("evaluate", **flags)
+    scores = tmp_path / "metrics.json"
+    scores.write_text("old")
+    assert "--overwrite" in refusal("evaluate", **flags) and scores.read_text() == "old"
     command("evaluate", "--overwrite", **flags)
+    assert json.loads(scores.read_text())["reconstruction"]
 
 
 def test_scores_name_the_pixel_scale_the_size_and_the_crop(tmp_path, command, capsys):

@@ -105,6 +105,25 @@ def test_a_dark_picture_of_single_counts_is_on_the_scale_of_y(tmp_path, count, w
     np.testing.assert_allclose(rows.spread(1)[0], (count - dark).ravel() / white, 1e-5)
 
 
+def test_a_picture_and_counts_are_never_subtracted_on_two_scales(tmp_path):
+    counts, picture = np.full((SIDE, SIDE), 1000, np.uint16), tmp_path / "counts.png"
+    Image.fromarray(counts).save(picture)
+    blur = csgan_tf.create_operator("convolution", (SIDE, SIDE, 1), psf=PSF)
+    for y, dark, cause in (
+        (counts, picture, "same format"),
+        (picture, counts, "same format"),
+        (picture, 1000.0, "--offset=0.015259"),
+    ):
+        with pytest.raises(csgan_tf.InputError, match=cause):
+            Instrument(blur, offset=dark).read(y)
+
+
+def test_a_first_picture_that_is_a_ramp_is_no_time_axis():
+    halving = csgan_tf.create_operator("superresolution", (128, 128, 1))
+    ramp = np.repeat(np.linspace(0, 1, 64), 64)
+    assert len(Instrument(halving).read(np.stack([ramp, ramp**4]))) == 2
+
+
 def test_the_inverse_of_fully_sampled_k_space_is_its_magnitude_however_it_is_centred():
     rows = np.stack([kspace(mask=1), np.fft.fftshift(kspace(mask=1))])
     images = by_tv(rows, "fourier", mask=np.ones_like(MASK), baseline="inverse")
@@ -294,6 +313,6 @@ def test_a_function_that_mixes_the_channels_takes_its_own_pictures_as_y():
     def grey_sensor(images):
         return images[..., 0] + images[..., 1] + images[..., 2]
 
-    scenes = np.full((2, 6, 5, 3), 0.5, np.float32)
+    scenes = np.linspace(0.2, 0.8, 60, dtype="f").reshape(2, 6, 5, 1).repeat(3, axis=3)
     images = csgan_tf.reconstruct(grey_sensor(scenes), grey_sensor, (6, 5, 3), baseline="inverse")
     np.testing.assert_allclose(images, scenes, atol=1e-2)

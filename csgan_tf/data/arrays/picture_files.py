@@ -35,8 +35,9 @@ def picture_arrays(path: Path) -> dict[str, StoredArray]:
     is_stack = path.is_dir() or len(frames) > 1
     array = StoredArray.of(str(path), values if is_stack else values[0])
     array.is_stack = is_stack
-    if is_binary and frames[0].dtype.kind != "f":
-        array.stretch = np.iinfo(frames[0].dtype).max
+    if frames[0].dtype.kind != "f":
+        array.white = np.iinfo(frames[0].dtype).max
+        array.stretch = array.white if is_binary else 1
     return {path.stem: array}
 
 

@@ -31,6 +31,8 @@ class StoredArray:
     is_stack = False
     # Why it cannot be read, for a name that leads nowhere.
     fault = ""
+    # Of a picture of integers, the count that its type holds at most. It is read as 1.
+    white: int | None = None
     # By how much a picture whose largest count is 1 was brightened, to make that count white.
     stretch = 1
 
