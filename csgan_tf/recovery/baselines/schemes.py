@@ -6,6 +6,7 @@ import math
 
 import tensorflow as tf
 
+from csgan_tf.progress import if_long
 from csgan_tf.recovery.baselines.penalties import Penalty, Sparsity
 from csgan_tf.recovery.observation import Observation
 
@@ -14,6 +15,7 @@ State = tuple[tf.Tensor, ...]
 # These set how fast split Bregman converges, not what it converges to. The first is in pixel units.
 _BREGMAN_THRESHOLD, _DATA_SHARE = 0.3, 0.3
 _OVER_RELAXATION = 1.8
+_PARTS = 20  # of a solve, for its progress bar
 # Shrinkage barely moves x when λ is small, so λ starts here and falls to its true value.
 _FIRST_STRENGTH = 0.3
 _CONTINUATION_SHARE = 0.6
@@ -59,16 +61,23 @@ class Scheme(abc.ABC):
 
 def minimize(problem: Problem, scheme: Scheme, iterations: int) -> tf.Tensor:
     """Runs a fixed number of iterations, so that no image depends on the rest of its batch."""
-    if tf.executing_eagerly():  # Tracing one iteration is quicker than running hundreds in Python.
-        solve = tf.function(lambda: minimize(problem, scheme, iterations), autograph=False)
-        return solve.get_concrete_function()()
     first = scheme.start(problem, problem.first_guess())
 
     def step(index: tf.Tensor, state: State) -> tuple[tf.Tensor, State]:
         pairs = zip(scheme.step(problem, state, index / iterations), first, strict=True)
         return index + 1, tuple(tf.ensure_shape(new, old.shape) for new, old in pairs)
 
-    return tf.while_loop(lambda index, _: index < iterations, step, (tf.constant(0.0), first))[1][0]
+    def until(share: tf.Tensor, index: tf.Tensor, state: State) -> tuple[tf.Tensor, State]:
+        return tf.while_loop(lambda index, _: index < share * iterations, step, (index, state))
+
+    reached = tf.constant(0.0), first
+    if not tf.executing_eagerly():
+        return until(1.0, *reached)[1][0]
+    # Tracing one iteration is quicker than running hundreds in Python.
+    traced = tf.function(until, autograph=False).get_concrete_function(tf.ones([]), *reached)
+    for part in if_long("Recovering", _PARTS, range(1, _PARTS + 1), "part"):
+        reached = traced(tf.constant(part / _PARTS), *reached)
+    return reached[1][0]
 
 
 @dataclasses.dataclass(frozen=True)
