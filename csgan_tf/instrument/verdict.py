@@ -160,9 +160,7 @@ def _residual_is_expected(
     rank = tf.cast(tf.shape(residual)[1], tf.float32)
     # Rows that are not orthonormal may gather the whole error in a few entries.
     gathering = 1.0 if operator.orthonormal else math.prod(operator.block.image_shape) / rank
-    noise = operator.noise_variance(
-        (tf.reshape(result.noise_std, [-1, 1]) / operator.noise_unit) ** 2
-    )
+    noise = operator.noise_variance(operator.level_of(tf.reshape(result.noise_std, [-1, 1])))
     ratios = residual**2 / (gathering * error[:, None] + noise + 1e-6)
     # So may one entry of any operator, such as the mean, which alone must not decide.
     ratio = tf.reduce_mean(tf.minimum(ratios, TOLERANCE * _RARE**2), axis=1)

@@ -48,7 +48,7 @@ class Trainer(keras.Model):
         self.noise_std = (
             default_noise_std(operator) if config.noise_std is None else config.noise_std
         )
-        self.floor_level = (self.noise_std / operator.noise_unit) ** 2
+        self.floor_level = operator.level_of(self.noise_std)
         # The rms of y over the training data, and that of its bright rows.
         self.typical_rms = self._statistic("typical_rms")
         self.bright_rms = self._statistic("bright_rms")

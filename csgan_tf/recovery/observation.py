@@ -28,7 +28,7 @@ class Observation:
         """`noise_std` is a scalar or [B], in the units of y, and negative where it is not known."""
         noise_std = tf.reshape(tf.cast(noise_std, tf.float32), [-1, 1]) + tf.zeros_like(y[:, :1])
         known = noise_std >= 0
-        level = tf.where(known, tf.square(noise_std / operator.noise_unit), floor_level)
+        level = tf.where(known, operator.level_of(noise_std), floor_level)
         return cls(operator, y, operator.whiten(y), level + LEAST_NOISE_LEVEL, known)
 
     @property

@@ -140,6 +140,10 @@ class Operator(abc.ABC):
         """The rms gain. A noise level is (noise_std / noise_unit)², and so free of A's scale."""
         return float(np.sqrt(np.mean(np.square(self.gains))))
 
+    def level_of[Noise: (float, tf.Tensor)](self, noise_std: Noise) -> Noise:
+        """The noise level of a deviation in the units of y."""
+        return (noise_std / self.noise_unit) ** 2
+
     @functools.cached_property
     def noise_profile(self) -> np.ndarray:
         """The noise variance of each whitened entry at a noise level of one, [rank]."""

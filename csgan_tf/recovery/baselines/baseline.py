@@ -39,7 +39,7 @@ class Baseline(Reconstructor):
     def __init__(self, operator: Operator) -> None:
         self.operator = operator
         self.settings = dict(self.defaults)
-        self.floor_level = (default_noise_std(operator) / operator.noise_unit) ** 2
+        self.floor_level = operator.level_of(default_noise_std(operator))
         self._graphs: dict[tuple[float, ...], Callable[..., tf.Tensor]] = {}
 
     def solve(self, observation: Observation, settings: GraphSettings) -> tf.Tensor:

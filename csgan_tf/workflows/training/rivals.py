@@ -63,9 +63,6 @@ def _predicts_well(linear: LinearEstimate, config: Config, operator: Operator) -
     count = math.ceil(_JUDGED_VALUES / np.prod(operator.image_shape))
     held_out = sample_images(open_split(data_spec(config), "validation"), config, count)
     noise_std = default_noise_std(operator) if config.noise_std is None else config.noise_std
-    error, floor_level = (
-        trial(operator, held_out, noise_std),
-        (noise_std / operator.noise_unit) ** 2,
-    )
+    error, floor_level = trial(operator, held_out, noise_std), operator.level_of(noise_std)
     own, general = (Rivals(each).under(operator, floor_level)["linear"] for each in (linear, None))
     return error(own) < _ALIGNED_RATIO * error(general)
