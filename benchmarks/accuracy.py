@@ -77,6 +77,7 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
         for operator, name, m in (
             ("learned", "mnist", 10),
             ("learned", "mnist", 25),
+            ("learned", "fashion", 10),
             ("learned", "fashion", 25),
             ("learned", "fashion", 50),
             ("learned_binary", "fashion", 50),

@@ -18,6 +18,8 @@ _SMALL, _LARGE = 28 * 28, 64 * 64 * 3
 FAST_ROUNDS = 2
 # Pixel values in one batch, and in all that it can train on in about two minutes.
 _PHOTO_BATCH, _PHOTO_BUDGET = 2**15, 2**24
+# z holds all that so few say. Stages then add little, and their time is better spent on examples.
+_FEW_MEASUREMENTS = 16
 _SHORT_SEARCH = {"restarts": 2, "search_steps": 30}
 
 
@@ -43,6 +45,8 @@ def _unrolled(config: Any) -> Values:
         values |= {} if config.blocks else {"stages": 3, "steps": 10_000}
     else:  # Under variances, the data steps do most of the work.
         values |= {"stages": 12, "depth": 0, "cg_steps": 5}
+        if not config.blocks and (config.num_measurements or math.inf) <= _FEW_MEASUREMENTS:
+            values |= {"stages": 3, "batch_size": 3 * values["batch_size"]}
     if config.blocks:
         values |= {"batch_size": 18, "steps": 20_000}
     if config.preset == "fast":

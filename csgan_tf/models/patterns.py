@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from csgan_tf.chunks import spread_indices
+from csgan_tf.models.components import Components
 from csgan_tf.models.optimizer import FusedAdam, Trapezoid
 from csgan_tf.models.randomness import Draws
 from csgan_tf.models.trainer import Logs, as_floats
@@ -47,7 +48,12 @@ class PatternDesign(keras.Model):
         self._images, self._labels, self._seed = images.reshape(len(images), -1), labels, seed
         self._count, self._binary, self._size = count, binary, self._images.shape[1]
         self._noise_std = PAPER_NOISE_STD * 0.5 ** (binary / 2) if noise_std is None else noise_std
-        self._fit_components(min(self._size, 3 * count + 64))
+        wanted = min(self._size, 3 * count + 64)
+        chosen = spread_indices(
+            len(images), max(2 * wanted, math.ceil(_FITTED_VALUES / self._size))
+        )
+        fitted = Components.of(images[chosen], wanted, seed)
+        self._mean, self._components, self._variances, self._rest = fitted
         if binary:
             # Dithering keeps something of each component's grey levels.
             dither = np.random.default_rng(seed).uniform(-0.5, 0.5, (count, self._size))
@@ -116,18 +122,3 @@ class PatternDesign(keras.Model):
         news, atoms = shown * times_transposed(y, inverse), inverse @ cross
         worth = tf.stop_gradient(tf.norm(atoms, axis=1)) + 1e-12
         return self._mean + news @ atoms, news * tf.sqrt(worth / tf.reduce_mean(worth))
-
-    def _fit_components(self, count: int) -> None:
-        """The covariance as its largest components, and a variance for all other directions."""
-        from sklearn.utils.extmath import randomized_svd
-
-        most = max(2 * count, math.ceil(_FITTED_VALUES / self._size))
-        sample = as_floats(self._images[spread_indices(len(self._images), most)]).numpy()
-        self._mean = sample.mean(axis=0)
-        # A trace of noise gives few images as many components as there are patterns.
-        filler = 1e-4 * np.random.default_rng(self._seed).standard_normal((count, self._size))
-        centred = np.concatenate([sample - self._mean, np.float32(filler)]) / len(sample) ** 0.5
-        _, values, components = randomized_svd(centred, count, random_state=0)
-        self._components, self._variances = components, values**2
-        left = float(np.square(centred).sum() - self._variances.sum())
-        self._rest = max(left, 0.0) / self._size + 1e-8

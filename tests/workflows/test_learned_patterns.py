@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +11,8 @@ from csgan_tf.data.images.sources import DataSpec, open_split
 from csgan_tf.recovery.first_rows import FirstRows
 from csgan_tf.recovery.linear import LinearEstimate, LinearRecovery
 from csgan_tf.sensing.selection import first_rows
+from csgan_tf.workflows.sampling import sample_images
+from csgan_tf.workflows.training import patterns
 from csgan_tf.workflows.training.patterns import learn_patterns
 
 SHAPE = 14, 14, 1
@@ -60,6 +63,34 @@ def test_patterns_for_the_class_separate_the_classes_better(train_split, test_sp
         return neighbours.score(operator.forward(digits).numpy(), test_split.labels[:200])
 
     assert accuracy("class") > accuracy("picture") + 0.08
+
+
+def test_patterns_for_photographs_are_the_blend_that_the_prior_recovers_best(monkeypatch):
+    monkeypatch.setattr(patterns, "_TRIED_VALUES", 2**13)
+    monkeypatch.setattr(patterns, "_IMAGES", 1000)
+    scored, real_trial = [], patterns.trial
+
+    def trial(operator, *arguments):
+        def error(prior):
+            scored.append((real_trial(operator, *arguments)(prior), operator))
+            return scored[-1][0]
+
+        return error
+
+    monkeypatch.setattr(patterns, "trial", trial)
+    photos = str(Path(__file__).parents[2] / "docs" / "example")
+    flags = {"blocks": True, "image_shape": (8, 8, 1)}
+    config = Config.create(
+        **flags, data=photos, method="photo", operator="learned", num_measurements=12
+    )
+    images = open_split(DataSpec(photos, **flags), "all")
+    learned = learn_patterns(config, images)
+    assert len({error for error, _ in scored}) == 4 and learned is min(scored)[1]
+    sample = sample_images(images, config, 1000)
+    for _, each in scored:
+        rows = each.patterns(0, 12).reshape(12, -1)
+        np.testing.assert_allclose(rows @ rows.T, 64 * np.eye(12), atol=0.01)
+        assert (np.diff(each.forward(sample).numpy().var(axis=0)) < 1e-4).all()
 
 
 def test_binary_patterns_are_stored_and_work_as_a_matrix_file(

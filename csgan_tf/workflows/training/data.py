@@ -68,18 +68,20 @@ class TrainingData:
         sensing: dict[str, Any] = {name: getattr(config, name) for name in OperatorSettings.names()}
         sensing |= {name: settings[name] for name in OPERATOR_FILES if name in settings}
         sensing["image_shape"] = shape
+        is_open = resolving.leaves_method_open(settings, config)
         if config.learns_patterns:
             check_options(config.operator, sensing)
             if config.data and learned is None:  # So that a wrong path costs no training.
                 open_split(data_spec(config), "validation")
-            operator = learned or learn_patterns(config, images)
+            operator = learned or learn_patterns(config, images, is_open)
         else:
             operator = open_operator(OperatorSettings(**sensing))
         resolving.check_size(operator.image_shape)
-        if resolving.leaves_method_open(settings, config) and suits_photo(config, operator, images):
+        if is_open and suits_photo(config, operator, images):
             settings["method"] = "photo"
             config = Config.create(**settings)
-        settings |= {"image_shape": operator.image_shape} | resolving.facts(config, images)
+        settings |= {"image_shape": operator.image_shape, "num_measurements": operator.num_samples}
+        settings |= resolving.facts(config, images)
         config = Config.create(**settings)
         if config.xla == "on":
             operator.check_compiles()

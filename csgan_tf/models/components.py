@@ -1,0 +1,42 @@
+"""The principal components of images, from which patterns are made."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from csgan_tf.models.trainer import as_floats
+
+
+class Components(NamedTuple):
+    """A covariance as its largest components [K, n], and a variance for all other directions."""
+
+    mean: np.ndarray
+    rows: np.ndarray
+    variances: np.ndarray
+    rest: float
+
+    @classmethod
+    def of(cls, images: np.ndarray, count: int, seed: int) -> Components:
+        from sklearn.utils.extmath import randomized_svd
+
+        size = math.prod(images.shape[1:])
+        sample, count = as_floats(images).numpy().reshape(-1, size), min(count, size)
+        mean = sample.mean(axis=0)
+        # A trace of noise gives few images as many components as there are patterns.
+        filler = 1e-4 * np.random.default_rng(seed).standard_normal((count, size))
+        centred = np.concatenate([sample - mean, np.float32(filler)]) / len(sample) ** 0.5
+        _, values, rows = randomized_svd(centred, count, random_state=0)
+        left = float(np.square(centred).sum() - np.square(values).sum())
+        return cls(mean, rows, values**2, max(left, 0.0) / size + 1e-8)
+
+    def blended(self, count: int, blends: int, seed: int) -> np.ndarray:
+        """`count` orthonormal rows, by falling variance. The first are components, and the last
+        `blends` are random blends of twice as many further ones.
+        """
+        kept = count - blends
+        further = slice(kept, count + blends)
+        variances = self.variances[further]
+        weights = np.linalg.qr(np.random.default_rng(seed).normal(size=(len(variances), blends))).Q
+        turn = np.linalg.eigh(weights.T * variances @ weights).eigenvectors[:, ::-1]
+        return np.concatenate([self.rows[:kept], (weights @ turn).T @ self.rows[further]])
