@@ -6,12 +6,12 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 from typing import Any, NoReturn
 
 from absl import flags
 
 from csgan_tf.errors import InputError
+from csgan_tf.paths import expanded
 
 
 class Command:
@@ -60,9 +60,8 @@ class Command:
         if extra:
             self._exit(f"error: {extra[0]} is not a flag. Write --name=value; see --help.", 2)
         for name, value in self.given(self.flags).items():
-            # A shell leaves ~ alone after the = of a flag.
-            if isinstance(value, str) and value.startswith("~/"):
-                self.flags[name].value = str(Path(value).expanduser())
+            if isinstance(value, str) and expanded(value) != value:
+                self.flags[name].value = expanded(value)
         if missing := [name for name in self._required if not self.flags[name].value]:
             self._exit(f"error: --{missing[0]} is required. See --help.", 2)
 

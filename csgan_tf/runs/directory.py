@@ -15,6 +15,7 @@ from csgan_tf import atomic
 from csgan_tf.archives import Arrays, intact, read_arrays, read_json, write_arrays, write_json
 from csgan_tf.config import CONFIGS, FILE_SETTINGS, Config, Inputs
 from csgan_tf.errors import InputError
+from csgan_tf.paths import expanded
 from csgan_tf.runs.migrations import FORMAT_VERSION, present_description
 
 _KEPT_CHECKPOINTS = 2
@@ -64,7 +65,7 @@ class Description:
 
 class RunDirectory:
     def __init__(self, path: str | Path) -> None:
-        self.path = Path(path)
+        self.path = Path(expanded(path))
         self.description_file = self.path / "run.json"
         self.operator_file = self.path / "operator.npz"
         self.seen_file = self.path / "training_images.npz"

@@ -9,6 +9,7 @@ import numpy as np
 
 from csgan_tf.archives import intact, read_arrays, write_arrays
 from csgan_tf.errors import InputError
+from csgan_tf.paths import expanded
 from csgan_tf.sensing import (
     convolution,
     hadamard,
@@ -94,9 +95,8 @@ def save_operator(operator: Operator, path: str | Path) -> None:
     kind, arrays = type(operator).__name__, operator.definition()
     if arrays is None or Operator.classes.get(kind) is not type(operator):
         kind, arrays = _CODE, {"response": operator.response()}
-    write_arrays(
-        path, {"kind": kind, "name": operator.name, "image_shape": operator.image_shape, **arrays}
-    )
+    facts = {"kind": kind, "name": operator.name, "image_shape": operator.image_shape}
+    write_arrays(expanded(path), facts | arrays)
 
 
 def load_operator(

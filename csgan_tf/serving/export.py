@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from csgan_tf import atomic
 from csgan_tf.errors import InputError
+from csgan_tf.paths import expanded
 from csgan_tf.recovery.observation import UNKNOWN_NOISE
 from csgan_tf.serving.graph import Graph, Tensors
 from csgan_tf.serving.warmup import write_warmup_requests
@@ -56,7 +57,7 @@ def export_graph(
     With `versioned` that is the next numbered folder inside `export_dir`, as TensorFlow Serving
     expects. With `xla` the signatures are compiled, once for each batch size they meet.
     """
-    destination = _destination(Path(export_dir), versioned)
+    destination = _destination(Path(expanded(export_dir)), versioned)
     operator = signatures.graph.operator
     if xla:
         operator.check_compiles()

@@ -1,6 +1,7 @@
 import csv
 import dataclasses
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ import scipy.io
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+import csgan_tf
 from csgan_tf import progress, runtime
 from csgan_tf.runs.untrained import BaselineRun
 from csgan_tf.workflows.evaluation.simulation import Scene, Simulation
@@ -100,6 +102,27 @@ def test_a_tilde_is_the_home_folder_and_long_work_shows_a_bar(
     assert "Making patterns:" in capsys.readouterr().err
 
 
+def test_a_tilde_is_the_home_folder_in_python_too(run_dir, tmp_path, monkeypatch):
+    shutil.copytree(run_dir, tmp_path / "home" / "run")
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    run = csgan_tf.load("~/run")
+    csgan_tf.evaluate(run, output="~/scores", num_images=4)
+    csgan_tf.save_operator(run.operator, "~/A.npz")
+    csgan_tf.pretrained("gaussian", (8, 8)).export("~/export")
+    written = {each.name for each in (tmp_path / "home").iterdir()}
+    assert written == {"run", "scores", "A.npz", "export"} and not (tmp_path / "~").exists()
+
+
+def test_one_slow_picture_under_tv_shows_a_bar(command, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_PATIENCE", 0)
+    operator = csgan_tf.create_operator("hadamard", (16, 16, 1))
+    np.save(tmp_path / "y.npy", operator.forward(np.full((1, 16, 16, 1), 0.5, "f")))
+    flags = {"operator": "hadamard", "image_shape": "16,16", "baseline": "tv"}
+    command("reconstruct", **flags, measurements=tmp_path / "y.npy", output=tmp_path / "x.npy")
+    assert "0/20" in capsys.readouterr().err
+
+
 def test_new_scores_leave_no_picture_of_the_old(command, tmp_path):
     flags = {"operator": "gaussian", "baseline": "inverse", "data": "sample", "num_images": 4}
     for counts, picture in ("50", "reconstructions.png"), ("20,50", "error_by_measurements.png"):
@@ -125,9 +148,12 @@ def test_the_processor_is_suited_to_a_run_but_not_to_lone_pictures(
     assert widths == [32]
 
 
-def test_evaluate_never_scores_training_images_as_test_images(refusal, run_dir, tmp_path):
+def test_evaluate_never_scores_training_images_as_test_images(refusal, run, run_dir, tmp_path):
     with np.load(Path(__file__).parents[2] / "csgan_tf/data/sample.npz") as sample:
         np.save(tmp_path / "renamed.npy", sample["images"][:50])
+        np.save(tmp_path / "mixed.npy", sample["images"][np.r_[:50, -30:0]])
+    scene = Scene(str(tmp_path / "mixed.npy"), "all")
+    assert len(Simulation(run, scene, for_scores=True).images) == 30
     line = refusal("evaluate", run_dir=run_dir, data=tmp_path / "renamed.npy", split="all")
     assert "trained on all of these" in line
 
@@ -220,10 +246,13 @@ def test_the_input_is_never_the_output(refusal, run_dir, y_file):
 
 
 def test_a_different_configuration_leaves_the_run_alone(refusal, run_dir, train_flags):
-    before = {path: path.read_bytes() for path in run_dir.rglob("*.*") if path.is_file()}
+    def contents():
+        return {path: path.read_bytes() for path in run_dir.rglob("*") if path.is_file()}
+
+    before = contents()
     line = refusal("train", run_dir=run_dir, **train_flags | {"num_measurements": 41})
     assert "--num_measurements is 40 there and 41 here" in line
-    assert before == {path: path.read_bytes() for path in before}
+    assert before == contents()
 
 
 @pytest.mark.parametrize(

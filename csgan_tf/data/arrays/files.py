@@ -20,6 +20,7 @@ from csgan_tf.data.arrays.stored import (
 from csgan_tf.data.decoding import IMAGE_SUFFIXES
 from csgan_tf.data.reading import reading, shape_text
 from csgan_tf.errors import InputError
+from csgan_tf.paths import expanded
 
 
 def read_array(spec: str) -> np.ndarray:
@@ -34,7 +35,7 @@ def open_array(spec: str) -> StoredArray:
 
 def split_spec(spec: str) -> tuple[Path, str | None]:
     """The path and the array's name. A colon may also be a part of either."""
-    text = str(Path(spec).expanduser()) if str(spec).startswith("~/") else str(spec)
+    text = expanded(spec)
     if not Path(text).exists():
         for index, character in enumerate(text):
             if character == ":" and Path(text[:index]).is_file():

@@ -20,6 +20,7 @@ from csgan_tf.errors import InputError
 from csgan_tf.metrics import psnr
 from csgan_tf.models.randomness import Draws
 from csgan_tf.models.vae import Vae
+from csgan_tf.paths import expanded
 from csgan_tf.recovery.baselines.baseline import Baseline
 from csgan_tf.recovery.baselines.registry import BASELINES
 from csgan_tf.recovery.compressed_classifiers import COMPRESSED_CLASSIFIERS
@@ -95,6 +96,7 @@ def evaluate(
     known = [*BASELINES, *COMPRESSED_CLASSIFIERS]
     if unknown := [name for name in baselines if name not in known]:
         raise InputError(f"There is no baseline {unknown[0]}; use any of {', '.join(known)}.")
+    output = None if output is None else expanded(output)
     if output is not None and Path(output).is_file():
         raise InputError(f"--output={output} is a file. Give a folder.")
     simulation = Simulation(run, Scene(**scene), for_scores=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 from csgan_tf.data.images.pixels import Shape
 from csgan_tf.data.images.sources import DataSpec, open_split
 from csgan_tf.errors import InputError
+from csgan_tf.paths import expanded
 from csgan_tf.workflows.published import PUBLISHED, identify
 
 
@@ -82,8 +83,7 @@ def parse_data(data: str | None) -> str | dict[str, str]:
             raise InputError(f"--data names no data set {name}; use {', '.join(DATA_SETS)}.")
         if not path or name in sources:
             raise InputError(f"--data needs exactly one source for {name}; write {name}=PATH once.")
-        # A shell leaves ~ alone in the middle of a word.
-        sources[name] = str(Path(path).expanduser()) if path.startswith("~/") else path
+        sources[name] = expanded(path)
     return sources
 
 

@@ -29,6 +29,7 @@ from csgan_tf.models.augmentation import usual_shift
 from csgan_tf.models.registry import MODELS
 from csgan_tf.models.shipped import count_rounds, shipped_weights
 from csgan_tf.models.vae import suits_bernoulli
+from csgan_tf.paths import expanded
 from csgan_tf.recovery.first_rows import can_stop_early
 from csgan_tf.sensing.operator import Operator
 from csgan_tf.workflows.published import identify
@@ -74,7 +75,6 @@ def resolved(
     values: dict[str, Any] = {
         name: value for name, value in choices.items() if getattr(config, name) == "auto"
     }
-    values["num_measurements"] = operator.num_samples
     values["validate_every"] = config.validate_every or max(1, -(-config.steps // 10))
     if isinstance(config, PhotoConfig):
         values["rounds"] = config.rounds or count_rounds(shipped_weights())
@@ -101,9 +101,9 @@ def resolved(
             name == "operator" and (is_built_in(spec) or config.learns_patterns)
         )
         if not is_named and split_spec(spec)[0].exists():
-            values[name] = str(Path(spec).expanduser().absolute())
+            values[name] = str(Path(expanded(spec)).absolute())
     if isinstance(number_or_text(config.offset), str):
-        values["offset"] = str(Path(config.offset).expanduser().absolute())
+        values["offset"] = str(Path(expanded(config.offset)).absolute())
     return dataclasses.replace(config, **values)
 
 
