@@ -91,11 +91,14 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
         f"{MNIST} --operator=learned --patterns_for=class --num_measurements=8",
         ALL_CLASSES,
     ),
-    "learned_blocks": (
-        "--data={shared}/data/photos/train.zip --blocks --image_shape=33,33,1 --operator=learned "
-        "--num_measurements=109",
-        {"noiseless": "--data={shared}/data/natural/set11.zip --noise_std=0"},
-    ),
+    **{
+        f"learned_blocks{name}": (
+            "--data={shared}/data/photos/train.zip --blocks --image_shape=33,33,1 "
+            f"--operator=learned --num_measurements=109{more}",
+            {"noiseless": "--data={shared}/data/natural/set11.zip --noise_std=0"},
+        )
+        for name, more in (("", ""), ("_long", " --steps=2000"))
+    },
     "fast_100": (f"{MNIST} --num_measurements=100 --preset=fast", PLAIN),
     **{
         f"parts_{name}": (f"{MNIST} --num_measurements=100 {SHORTER} {change}", PLAIN)
