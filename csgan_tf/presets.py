@@ -45,7 +45,8 @@ def _unrolled(config: Any) -> Values:
         values |= {} if config.blocks else {"stages": 3, "steps": 10_000}
     else:  # Under variances, the data steps do most of the work.
         values |= {"stages": 12, "depth": 0, "cg_steps": 5}
-        if not config.blocks and (config.num_measurements or math.inf) <= _FEW_MEASUREMENTS:
+        are_few = not config.blocks and (config.num_measurements or math.inf) <= _FEW_MEASUREMENTS
+        if are_few and config.preset != "fast":
             values |= {"stages": 3, "batch_size": 3 * values["batch_size"]}
     if config.blocks:
         values |= {"batch_size": 18, "steps": 20_000}

@@ -74,7 +74,7 @@ class Instrument:
             _check_one_scale(array, frames)
             # A dark picture may have no count above 1, and is still on the scale of y.
             offset = self._dark_level(frames) / max(1, frames.stretch / array.stretch)
-        elif array.white and np.abs(offset) > 1:
+        elif array.white and np.abs(offset) >= 1:
             raise InputError(
                 f"{array.label} is a picture, which is read with white as 1. For a dark level of "
                 f"{offset:g} counts, give --offset={offset / array.white:.6g}."

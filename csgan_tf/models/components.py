@@ -21,14 +21,17 @@ class Components(NamedTuple):
         from sklearn.utils.extmath import randomized_svd
 
         size = math.prod(images.shape[1:])
-        sample, count = as_floats(images).numpy().reshape(-1, size), min(count, size)
-        mean = sample.mean(axis=0)
+        count = min(count, size)
         # A trace of noise gives few images as many components as there are patterns.
         filler = 1e-4 * np.random.default_rng(seed).standard_normal((count, size))
-        centred = np.concatenate([sample - mean, np.float32(filler)]) / len(sample) ** 0.5
-        _, values, rows = randomized_svd(centred, count, random_state=0)
-        left = float(np.square(centred).sum() - np.square(values).sum())
-        return cls(mean, rows, values**2, max(left, 0.0) / size + 1e-8)
+        rows = np.concatenate([as_floats(images.reshape(-1, size)), np.float32(filler)])
+        mean = rows[: len(images)].mean(axis=0)
+        # In place, since the sample may be large.
+        rows[: len(images)] -= mean
+        rows /= len(images) ** 0.5
+        _, values, largest = randomized_svd(rows, count, random_state=0)
+        left = float(np.square(rows, out=rows).sum() - np.square(values).sum())
+        return cls(mean, largest, values**2, max(left, 0.0) / size + 1e-8)
 
     def blended(self, count: int, blends: int, seed: int) -> np.ndarray:
         """`count` orthonormal rows, by falling variance. The first are components, and the last

@@ -14,6 +14,7 @@ from csgan_tf.recovery.linear import LinearEstimate, LinearRecovery
 from csgan_tf.sensing.selection import first_rows
 from csgan_tf.workflows.sampling import sample_images
 from csgan_tf.workflows.training import patterns
+from csgan_tf.workflows.training.data import TrainingData
 from csgan_tf.workflows.training.patterns import learn_patterns
 
 SHAPE = 14, 14, 1
@@ -97,18 +98,22 @@ def test_patterns_for_photographs_are_the_blend_that_the_prior_recovers_best(mon
 
     monkeypatch.setattr(patterns, "trial", trial)
     photos = str(Path(__file__).parents[2] / "docs" / "example")
-    flags = {"blocks": True, "image_shape": (8, 8, 1)}
-    config = Config.create(
-        **flags, data=photos, method="photo", operator="learned", num_measurements=12
-    )
-    images = open_split(DataSpec(photos, **flags), "all")
-    learned = learn_patterns(config, images)
+    flags = {"data": photos, "validation_data": photos, "blocks": True, "image_shape": (8, 8, 1)}
+    data = TrainingData.open(flags | {"operator": "learned", "num_measurements": 12})
+    learned, images, config = data.operator, data.images, data.config
     assert len({error for error, _ in scored}) == 4 and learned is min(scored)[1]
     sample = sample_images(images, config, 1000)
     for _, each in scored:
         rows = each.patterns(0, 12).reshape(12, -1)
         np.testing.assert_allclose(rows @ rows.T, 64 * np.eye(12), atol=0.01)
         assert (np.diff(each.forward(sample).numpy().var(axis=0)) < 1e-4).all()
+
+
+@pytest.mark.parametrize(("rows", "stages", "batch"), [(16, 3, 96), (17, 12, 32)])
+def test_a_matrix_of_few_rows_trains_fewer_stages_on_more_examples(rows, stages, batch):
+    matrix = np.random.default_rng(0).normal(size=(rows, 196))
+    config = TrainingData.open({"data": "sample", "image_shape": SHAPE, "operator": matrix}).config
+    assert (config.stages, config.batch_size) == (stages, batch)
 
 
 def test_binary_patterns_are_stored_and_work_as_a_matrix_file(

@@ -11,6 +11,7 @@ import tensorflow as tf
 from csgan_tf.chunks import index_batches, rows_per_chunk
 from csgan_tf.data.images.sources import ImageSet, open_split
 from csgan_tf.errors import InputError
+from csgan_tf.paths import expanded
 from csgan_tf.runs.run import Run
 from csgan_tf.sensing.noise import noise_std_at_snr, simulate, simulate_pictures
 from csgan_tf.workflows.sampling import data_spec
@@ -100,7 +101,7 @@ class Simulation:
         data = config.data if scene.data is None else str(scene.data)
         if data is None:
             raise InputError("There are no images to measure. Give some with --data.")
-        is_same_file = Path(data).resolve() == Path(config.data or "").resolve()
+        is_same_file = Path(expanded(data)).resolve() == Path(config.data or "").resolve()
         if scene.pixel_range is None and config.pixel_range != "auto" and not is_same_file:
             raise InputError(
                 f"The run read its images on {config.pixel_range}, which may or may not suit "

@@ -58,7 +58,7 @@ def learn_patterns(config: Config, images: ImageSet | None, may_be_photo: bool =
         return _for_the_shipped_prior(
             config, images, Components.of(sample, 2 * count, config.seed), count
         )
-    ordered = getattr(config, "early_stop_share", None) != 0
+    ordered = config.blocks or getattr(config, "early_stop_share", None) != 0
     with constructing(config.seed):
         model = PatternDesign(
             sample, labels, count, is_binary, config.noise_std, steps, config.seed, ordered
