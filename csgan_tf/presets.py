@@ -48,6 +48,10 @@ def _unrolled(config: Any) -> Values:
         are_few = not config.blocks and (config.num_measurements or math.inf) <= _FEW_MEASUREMENTS
         if are_few and config.preset != "fast":
             values |= {"stages": 3, "batch_size": 3 * values["batch_size"]}
+        else:  # Over a long training, whole stages of plain rectifiers can fall silent for good.
+            values["leak"] = 0.1
+            # Rows that are cut short make the gradient noisier.
+            values |= {"learning_rate": 7e-4} if config.learns_patterns else {}
     if config.blocks:
         values |= {"batch_size": 18, "steps": 20_000}
     if config.preset == "fast":

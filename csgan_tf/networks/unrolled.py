@@ -73,10 +73,17 @@ class Corrector(keras.layers.Layer):
     """
 
     def __init__(
-        self, channels: int, inputs: int, outputs: int, width: int, depth: int, fold: int
+        self,
+        channels: int,
+        inputs: int,
+        outputs: int,
+        width: int,
+        depth: int,
+        fold: int,
+        leak: float = 0.0,
     ) -> None:
         super().__init__()
-        self.fold, self.outputs = fold, outputs
+        self.fold, self.outputs, self.leak = fold, outputs, leak
         self.first = convolution(inputs * channels * fold**2, width, 1.0)
         self.middle = [convolution(width, width, 1.4, relu=True) for _ in range(depth)]
         self.last = convolution(width, outputs * channels * fold**2, 0.05)
@@ -86,7 +93,9 @@ class Corrector(keras.layers.Layer):
         self, features: list[tf.Tensor], memory: tf.Tensor | None
     ) -> tuple[list[tf.Tensor], tf.Tensor]:
         hidden = self.first(fold([self._padded(each) for each in features], self.fold))
-        hidden = tf.nn.relu(hidden if memory is None else hidden + 0.7 * memory)
+        hidden = keras.activations.relu(
+            hidden if memory is None else hidden + 0.7 * memory, self.leak
+        )
         for layer in self.middle:
             hidden += 0.5 * layer(hidden)
         updates = unfold(tf.cast(self.last(hidden), tf.float32), self.fold, self.outputs)

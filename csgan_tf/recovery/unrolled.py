@@ -41,7 +41,9 @@ class UnrolledNetwork(keras.layers.Layer):
         self.encoder = Encoder(rank * (2 if config.early_stop_share else 1), config.latent_dim)
         self.generator = Generator(config.latent_dim, shape, spreads=outputs > 1)
         self.correctors = [
-            Corrector(shape[2], inputs, outputs, config.width, config.depth, config.fold)
+            Corrector(
+                shape[2], inputs, outputs, config.width, config.depth, config.fold, config.leak
+            )
             for _ in range(config.stages)
         ]
         self.gauges = [Gauge(rank, 3, _FIRST_LOG_LEVEL) for _ in range(config.stages + 2)]
