@@ -83,10 +83,6 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
             ("learned_binary", "fashion", 50),
         )
     },
-    "learned_mnist_10_unordered": (
-        f"{MNIST} --operator=learned --num_measurements=10 --early_stop_share=0",
-        PLAIN,
-    ),
     "learned_classes_8": (
         f"{MNIST} --operator=learned --patterns_for=class --num_measurements=8",
         ALL_CLASSES,

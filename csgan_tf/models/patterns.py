@@ -31,7 +31,6 @@ class PatternDesign(keras.Model):
     """Rows of length √n that are orthogonal or, if `binary`, rows of 0 and 1.
 
     Both start from the principal components of `images`. With `labels`, they serve the class.
-    If `ordered`, any first k also learn to serve alone, at some cost to the whole set.
     `noise_std` defaults to that of an operator with such entries.
     """
 
@@ -44,12 +43,10 @@ class PatternDesign(keras.Model):
         noise_std: float | None,
         steps: int,
         seed: int,
-        ordered: bool,
     ) -> None:
         super().__init__(dtype="float32")
         self._images, self._labels, self._seed = images.reshape(len(images), -1), labels, seed
         self._count, self._binary, self._size = count, binary, self._images.shape[1]
-        self._cut_groups = _GROUPS // 2 if ordered else 0
         self._noise_std = PAPER_NOISE_STD * 0.5 ** (binary / 2) if noise_std is None else noise_std
         wanted = min(self._size, 3 * count + 64)
         chosen = spread_indices(
@@ -88,8 +85,9 @@ class PatternDesign(keras.Model):
 
     def train_step(self, data: tuple[tf.Tensor, ...]) -> Logs:
         images, draws = as_floats(data[0]), Draws(self._seed, self.adam.iterations)
-        uncut = [self._count] * (_GROUPS - self._cut_groups)
-        counts = tf.concat([draws.integers(self._cut_groups, 1, self._count), uncut], 0)
+        counts = tf.concat(
+            [draws.integers(_GROUPS // 2, 1, self._count), [self._count] * (_GROUPS // 2)], 0
+        )
         shown = tf.sequence_mask(tf.repeat(counts, _GROUP_SIZE), self._count, tf.float32)
         with tf.GradientTape() as tape:
             matrix = self.matrix()

@@ -8,7 +8,6 @@ import tensorflow as tf
 import csgan_tf
 from csgan_tf.config import Config
 from csgan_tf.data.images.sources import DataSpec, open_split
-from csgan_tf.models.patterns import PatternDesign
 from csgan_tf.recovery.first_rows import FirstRows
 from csgan_tf.recovery.linear import LinearEstimate, LinearRecovery
 from csgan_tf.sensing.selection import first_rows
@@ -52,23 +51,6 @@ def test_learned_rows_have_a_gaussian_rows_light_and_come_by_worth(train_split, 
         for each in (learned, random, first_rows(learned, 4), last)
     ]
     assert errors[0] < 0.75 * errors[1] and errors[2] < errors[3]
-
-
-def test_patterns_are_trained_to_serve_early_unless_that_is_turned_off(train_split, monkeypatch):
-    estimate = PatternDesign._linear_estimate
-
-    def share_of_readings_shown(**flags):
-        share = tf.Variable(0.0)
-
-        def watched(self, matrix, y, shown):
-            share.assign(tf.reduce_mean(shown))
-            return estimate(self, matrix, y, shown)
-
-        monkeypatch.setattr(PatternDesign, "_linear_estimate", watched)
-        learn_patterns(Config.create(**FLAGS, **flags, operator="learned", steps=1), train_split)
-        return share.numpy()
-
-    assert 0.5 < share_of_readings_shown() < share_of_readings_shown(early_stop_share=0.0) == 1
 
 
 def test_patterns_for_the_class_separate_the_classes_better(train_split, test_split, digits):

@@ -58,10 +58,9 @@ def learn_patterns(config: Config, images: ImageSet | None, may_be_photo: bool =
         return _for_the_shipped_prior(
             config, images, Components.of(sample, 2 * count, config.seed), count
         )
-    ordered = config.blocks or getattr(config, "early_stop_share", None) != 0
     with constructing(config.seed):
         model = PatternDesign(
-            sample, labels, count, is_binary, config.noise_std, steps, config.seed, ordered
+            sample, labels, count, is_binary, config.noise_std, steps, config.seed
         )
     take_step = tf.function(model.train_step, autograph=False)
     with progress.bar("Learning patterns", steps, unit="step") as bar:
