@@ -45,6 +45,8 @@ PLAIN, LINEAR = {"floor": ""}, {"floor": "--baselines=linear"}
 SHORT, SHORTER = "--steps=1500", "--steps=600"
 # About the 480 core-seconds that the trained rival gets.
 EIGHT_MINUTES = "--steps=2100"
+# About a third of them, with the start of the command.
+A_THIRD = "--steps=700"
 
 # Each cell: the flags of train, then those of each evaluation by its name.
 CELLS: dict[str, tuple[str, dict[str, str]]] = {
@@ -64,6 +66,14 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
     },
     **{
         f"{name}_480": (f"{data} --num_measurements=100 {EIGHT_MINUTES}", PLAIN | NOISE)
+        for name, data in DIGITS_AND_CLOTHES.items()
+    },
+    **{
+        f"{name}_25_480": (f"{data} --num_measurements=25 {EIGHT_MINUTES}", PLAIN)
+        for name, data in DIGITS_AND_CLOTHES.items()
+    },
+    **{
+        f"{name}_160": (f"{data} --num_measurements=100 {A_THIRD}", PLAIN)
         for name, data in DIGITS_AND_CLOTHES.items()
     },
     "no_strangers": (f"{MNIST} --num_measurements=100 {EIGHT_MINUTES} --stranger_share=0", PLAIN),

@@ -256,6 +256,9 @@ class UnrolledConfig(LatentConfig):
     gauge_pace: float = _setting(
         1.0, "How much faster than the rest the gauges of noise and error learn.", least=0
     )
+    overlooked_noise_weight: float = _setting(
+        0.0, "Weight in the loss of loud noise that a stage takes for signal.", least=0
+    )
     leak: float = _setting(0.0, "Slope of the correctors' rectifiers below zero.", least=0)
     early_stop_share: float = _setting(
         0.0, "Share of the training rows that have only some first patterns.", least=0

@@ -45,19 +45,23 @@ def _unrolled(config: Any) -> Values:
         values |= {} if config.blocks else {"stages": 3, "steps": 10_000}
     else:  # Under variances, the data steps do most of the work.
         values |= {"stages": 12, "depth": 0, "cg_steps": 5}
-        are_few = not config.blocks and (config.num_measurements or math.inf) <= _FEW_MEASUREMENTS
-        if are_few and config.preset != "fast":
-            values |= {"stages": 3, "batch_size": 3 * values["batch_size"]}
-        else:  # Over a long training, whole stages of plain rectifiers can fall silent for good.
-            values["leak"] = 0.1
-            # Rows that are cut short make the gradient noisier.
-            values |= {"learning_rate": 7e-4} if config.learns_patterns else {}
+        values |= {} if config.preset == "fast" else _by_measurements(config, values["batch_size"])
     if config.blocks:
         values |= {"batch_size": 18, "steps": 20_000}
     if config.preset == "fast":
         values |= {"stages": 3, "width": 16, "depth": 0, "inner_steps": 0}
         values |= {"cg_steps": min(3, values["cg_steps"])}
     return values
+
+
+def _by_measurements(config: Any, batch_size: int) -> Values:
+    if not config.blocks and (config.num_measurements or math.inf) <= _FEW_MEASUREMENTS:
+        return {"stages": 3, "batch_size": 3 * batch_size}
+    # Over a long training, whole stages of plain rectifiers can fall silent for good.
+    values = {"leak": 0.1}
+    if config.learns_patterns:  # Rows that are cut short make the gradient noisier.
+        return values | {"learning_rate": 7e-4}
+    return values | {"overlooked_noise_weight": 0.05}
 
 
 def _photo(config: Any) -> Values:

@@ -50,6 +50,16 @@ def log_error(error: tf.Tensor, noisy: tf.Tensor, noisy_weight: float) -> tf.Ten
     return (1 - share) * at_floor + share * mean_where(tf.math.log(error + 1e-4), noisy)
 
 
+def overlooked_noise(levels: tf.Tensor, true_level: tf.Tensor, error: tf.Tensor) -> tf.Tensor:
+    """How far the noise `levels` [B, steps] lie under the true one [B], in logarithms.
+
+    A row counts as far as its noise rivals its `error`. The error itself has no gradient at a level
+    near zero, so a gauge that quiet rows have driven there would never come back.
+    """
+    worth = tf.stop_gradient(true_level / (true_level + error)) ** 2
+    return tf.reduce_mean(worth[:, None] * tf.nn.relu(tf.math.log(true_level[:, None] / levels)))
+
+
 def surprise(squares: tf.Tensor, log_variance: tf.Tensor) -> tf.Tensor:
     """Twice the Gaussian's negative log likelihood, but for a constant. It teaches the variance."""
     ratio = (tf.stop_gradient(squares) + 1e-6) * tf.exp(-log_variance) / _GREAT_SURPRISE

@@ -17,7 +17,7 @@ from csgan_tf.models.randomness import Draws
 from csgan_tf.models.state import Networks, fits, named_variables, set_state
 from csgan_tf.recovery.reconstructor import Reconstructor
 from csgan_tf.sensing.brightness import bright_level, row_levels
-from csgan_tf.sensing.noise import add_noise, default_noise_std
+from csgan_tf.sensing.noise import add_noise, noise_floor
 from csgan_tf.sensing.operator import Operator
 
 logger = logging.getLogger(__name__)
@@ -45,9 +45,7 @@ class Trainer(keras.Model):
         super().__init__(name=config.method, dtype="float32")
         self.config: Any = config
         self.operator, self.num_classes = operator, num_classes
-        self.noise_std = (
-            default_noise_std(operator) if config.noise_std is None else config.noise_std
-        )
+        self.noise_std = noise_floor(operator, config.noise_std)
         self.floor_level = operator.level_of(self.noise_std)
         # The rms of y over the training data, and that of its bright rows.
         self.typical_rms = self._statistic("typical_rms")

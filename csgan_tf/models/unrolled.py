@@ -27,7 +27,7 @@ from csgan_tf.networks.dcgan import Discriminator
 from csgan_tf.recovery.linear import LinearEstimate
 from csgan_tf.recovery.observation import UNKNOWN_NOISE, Observation
 from csgan_tf.recovery.reconstructor import Result
-from csgan_tf.recovery.unrolled import UnrolledNetwork, UnrolledRecovery
+from csgan_tf.recovery.unrolled import Draft, UnrolledNetwork, UnrolledRecovery
 from csgan_tf.sensing.blocks import covering
 from csgan_tf.sensing.brightness import row_rms
 from csgan_tf.sensing.operator import Operator
@@ -129,14 +129,14 @@ class Unrolled(Trainer):
             is_cut = draws.uniform(rows) < self.config.early_stop_share
             counts, hard = tf.where(is_cut, draws.integers(rows, 1, most), most), hard | is_cut
         true_noise = row_rms(y - clean, operator.noise_unit) + 1e-4 * operator.noise_unit
-        weight = noisy_weight(self.config.steps)
+        true_level, weight = operator.level_of(true_noise), noisy_weight(self.config.steps)
 
         # The backward pass is compiled with the forward one: a loop's tape cannot leave XLA.
         @self.with_xla
         def differentiate() -> tuple[Logs, list[tf.Tensor], tf.Tensor]:
             with tf.GradientTape() as tape:
                 observation = self._observe(operator, y, told_noise)
-                drafts: list[tf.Tensor] = []
+                drafts: list[Draft] = []
                 result = self.network.unroll(
                     observation, training=True, drafts=drafts, counts=counts
                 )
@@ -144,9 +144,14 @@ class Unrolled(Trainer):
                 generated_error = losses.squared_error(result.generated, images)
                 loss = losses.log_error(error, hard, weight)
                 loss += losses.log_error(generated_error, hard, weight)
-                for draft in drafts:  # Early stages learn sooner from an error of their own.
-                    draft_loss = losses.log_error(losses.squared_error(draft, images), hard, weight)
-                    loss += self.config.draft_weight / len(drafts) * draft_loss
+                for draft in drafts[1:]:  # Early stages learn sooner from an error of their own.
+                    own_error = losses.squared_error(draft.images, images)
+                    draft_loss = losses.log_error(own_error, hard, weight)
+                    loss += self.config.draft_weight / self.config.stages * draft_loss
+                if self.config.overlooked_noise_weight:
+                    levels = tf.concat([draft.level for draft in drafts], axis=1)
+                    overlooked = losses.overlooked_noise(levels, true_level, error)
+                    loss += self.config.overlooked_noise_weight * overlooked
                 # Near N(0, I) is where a search under another operator starts and is held.
                 loss += _LATENT_MOMENT_WEIGHT * losses.distance_from_unit_gaussian(result.latents)
                 logs = {"mse": losses.mean_where(error, ~hard)}

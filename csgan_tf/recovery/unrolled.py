@@ -4,6 +4,7 @@ y -> encoder -> latent steps -> G(z) -> data step -> (corrector -> data step) fo
 """
 
 import math
+from typing import NamedTuple
 
 import keras
 import tensorflow as tf
@@ -24,6 +25,13 @@ from csgan_tf.sensing.operator import Operator
 _RATE_UNIT = 50_000
 # From a higher level, training would drive the variances to their bound to outweigh it.
 _FIRST_LOG_LEVEL = -9.0
+
+
+class Draft(NamedTuple):
+    """What one data step made, and the noise level at which it did."""
+
+    images: tf.Tensor
+    level: tf.Tensor
 
 
 class UnrolledNetwork(keras.layers.Layer):
@@ -63,12 +71,12 @@ class UnrolledNetwork(keras.layers.Layer):
         observation: Observation,
         refined: bool = True,
         training: bool = False,
-        drafts: list[tf.Tensor] | None = None,
+        drafts: list[Draft] | None = None,
         counts: tf.Tensor | None = None,
     ) -> Result:
         """One image for each row of y, or for its first `counts` entries.
 
-        Only the correctors see whole pictures. Each stage's images are added to `drafts`.
+        Only the correctors see whole pictures. Every data step is added to `drafts`.
         """
         pictures, observation = observation.operator, observation.by_block()
         given, (kind, elsewhere) = observation.operator, DATA_STEPS[self._refinement]
@@ -91,18 +99,18 @@ class UnrolledNetwork(keras.layers.Layer):
         level = self.judge_noise(0, observation, coefficients, [observation.noise_level] * 3)
         z = self._encode(observation, coefficients, level)
         images = generated = self.frozen_generator()(z)
-        std = None
+        std, drafts = None, [] if drafts is None else drafts
         if refined:
             # G learns from its own error. The stages' far noisier gradient would flatten it.
             guide = tf.stop_gradient(generated)
             trust = self.shares[0] + step.first_trust
             state = State(guide, mean + trust * (guide - mean), step.start(z))
             state, level = step.fit(0, state, level)
+            drafts.append(Draft(state.images, level))
             for stage, corrector in enumerate(self.correctors, 1):
                 state = _correct(corrector, step, state, guide, pictures)
                 state, level = step.fit(stage, state, level)
-                if drafts is not None:
-                    drafts.append(state.images)
+                drafts.append(Draft(state.images, level))
             images = step.finished(state.images, level)
             if self.error_map is not None:
                 state = state._replace(images=images)

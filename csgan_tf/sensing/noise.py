@@ -20,6 +20,10 @@ def default_noise_std(operator: Operator) -> float:
     return PAPER_NOISE_STD * (1.0 if operator.name == "gaussian" else operator.entry_rms)
 
 
+def noise_floor(operator: Operator, given: float | None) -> float:
+    return default_noise_std(operator) if given is None else given
+
+
 def add_noise(y: tf.Tensor, noise_std: float | tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
     """y [B, m] plus noise of a scalar or [B] level, a pure function of the integer seed [2]."""
     level = tf.reshape(tf.cast(noise_std, tf.float32), [-1, 1])

@@ -21,7 +21,7 @@ from csgan_tf.instrument.units import prefers_columns
 from csgan_tf.models.photo_lessons import drawn_batches
 from csgan_tf.models.registry import MODELS
 from csgan_tf.runs.directory import Description
-from csgan_tf.sensing.noise import default_noise_std, simulate
+from csgan_tf.sensing.noise import noise_floor, simulate
 from csgan_tf.sensing.operator import Operator
 from csgan_tf.sensing.registry import check_options
 from csgan_tf.workflows.sampling import SAMPLE_IMAGES, SAMPLE_VALUES, data_spec, sample_images
@@ -85,8 +85,7 @@ class TrainingData:
         config = Config.create(**settings)
         if config.xla == "on":
             operator.check_compiles()
-        if config.noise_std is None:
-            config = dataclasses.replace(config, noise_std=default_noise_std(operator))
+        config = dataclasses.replace(config, noise_std=noise_floor(operator, config.noise_std))
 
         fingerprints = {}
         seen, rows = np.zeros(0, np.uint64), None

@@ -19,7 +19,7 @@ from csgan_tf.recovery.photo.reconstructor import PhotoRecovery
 from csgan_tf.runs.rivals import trial
 from csgan_tf.sensing.limits import check_matrix_size
 from csgan_tf.sensing.matrix import MatrixOperator
-from csgan_tf.sensing.noise import default_noise_std
+from csgan_tf.sensing.noise import noise_floor
 from csgan_tf.sensing.operator import Operator
 from csgan_tf.sensing.request import Request
 from csgan_tf.workflows.sampling import sample_images, sampled_indices
@@ -73,7 +73,8 @@ def learn_patterns(config: Config, images: ImageSet | None, may_be_photo: bool =
 def _for_the_shipped_prior(
     config: Config, images: ImageSet, components: Components, count: int
 ) -> Operator:
-    """The prior can tell apart edges that one reading has blended, which a small network cannot.
+    """The prior can tell apart edges that one reading has blended.
+
     So it gains from patterns that reach past the first components, and a trial shows how far.
     """
     shape, size = images.image_shape, len(components.mean)
@@ -84,7 +85,7 @@ def _for_the_shipped_prior(
     def candidate(share: float) -> tuple[float, float, Operator]:
         rows = size**0.5 * components.blended(count, round(share * count), config.seed)
         operator = MatrixOperator(rows, shape, config.operator)
-        noise_std = default_noise_std(operator) if config.noise_std is None else config.noise_std
+        noise_std = noise_floor(operator, config.noise_std)
         prior = PhotoRecovery(shipped_network(), operator.level_of(noise_std))
         return trial(operator, patches, noise_std)(prior), share, operator
 

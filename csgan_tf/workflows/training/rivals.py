@@ -14,7 +14,7 @@ from csgan_tf.models.privacy import count_distinct, pictures_for_covariance
 from csgan_tf.recovery.linear import LinearEstimate
 from csgan_tf.runs.rivals import Rivals, trial
 from csgan_tf.sensing.limits import has_dense_estimate
-from csgan_tf.sensing.noise import default_noise_std
+from csgan_tf.sensing.noise import noise_floor
 from csgan_tf.sensing.operator import Operator
 from csgan_tf.workflows.sampling import data_spec, sample_images
 
@@ -62,7 +62,7 @@ def suits_photo(config: Config, operator: Operator, images: ImageSet | None) -> 
 def _predicts_well(linear: LinearEstimate, config: Config, operator: Operator) -> bool:
     count = math.ceil(_JUDGED_VALUES / np.prod(operator.image_shape))
     held_out = sample_images(open_split(data_spec(config), "validation"), config, count)
-    noise_std = default_noise_std(operator) if config.noise_std is None else config.noise_std
+    noise_std = noise_floor(operator, config.noise_std)
     error, floor_level = trial(operator, held_out, noise_std), operator.level_of(noise_std)
     own, general = (Rivals(each).under(operator, floor_level)["linear"] for each in (linear, None))
     return error(own) < _ALIGNED_RATIO * error(general)
