@@ -58,37 +58,32 @@ class RadonOperator(Operator):
             raise InputError(
                 f"At this size the limit is {most:,} angles, not {count:,}; use fewer."
             )
-        turns = 2 * np.pi * np.fft.fftfreq(self._length) * shifts
-        self._cosines, self._sines = (tf.constant(f(turns), tf.float32) for f in (np.cos, np.sin))
         self._fine = [fft.fast_length(2 * side + _TAPS) for side in (height, width)]
-        self._slices = self._interpolation()
+        self._slices = self._interpolation(shifts + self._detectors // 2)
         taper = np.outer(*map(_taper, (height, width), self._fine, strict=False))
-        scale = math.sqrt(math.prod(self._fine) / self._length)
-        self._weights = tf.constant(scale / taper, tf.float32)
+        self._weights = tf.constant(1 / taper, tf.float32)
+        # With these, the real FFT and its inverse are each other's transpose.
+        self._line_scales = tf.constant(_copies(self._length) / self._length, tf.complex64)
+        plane_scales = math.prod(self._fine) / _copies(self._fine[1])
+        self._plane_scales = tf.constant(plane_scales, tf.complex64)
 
     def forward(self, images: tf.Tensor) -> tf.Tensor:
-        height, width, _ = self.image_shape
         planes = fft.to_planes(tf.reshape(images, [-1, *self.image_shape])) * self._weights
-        spare = [[0, 0], [0, 0], [0, self._fine[0] - height], [0, self._fine[1] - width]]
-        planes = tf.roll(tf.pad(planes, spare), [-(height // 2), -(width // 2)], [2, 3])
-        spectra = tf.reshape(fft.hartley(planes, axes=2), [-1, math.prod(self._fine)])
-        lines = self._as_lines(self._slices.apply(spectra))
-        if self._axis is not None:
-            lines = self._cosines * lines + self._sines * _negated(lines)
-        lines = fft.hartley(lines, axes=1)
-        return self._flat(tf.roll(lines, self._detectors // 2, 3)[..., : self._detectors])
+        spectra = tf.signal.rfft2d(planes, self._fine)
+        parts = self._slices.apply(tf.reshape(spectra, [-1, math.prod(spectra.shape[2:])]))
+        direct, mirrored = tf.split(parts, 2, axis=1)
+        shape = [-1, self.image_shape[2], len(self._angles), self._length // 2 + 1]
+        lines = tf.reshape(direct + tf.math.conj(mirrored), shape)
+        return self._flat(tf.signal.irfft(lines, [self._length])[..., : self._detectors])
 
     def adjoint(self, y: tf.Tensor) -> tf.Tensor:
         height, width, channels = self.image_shape
-        lines = tf.pad(self._projections(y), [[0, 0]] * 3 + [[0, self._length - self._detectors]])
-        lines = fft.hartley(tf.roll(lines, -(self._detectors // 2), 3), axes=1)
-        if self._axis is not None:
-            lines = self._cosines * lines + _negated(self._sines * lines)
-        entries = tf.reshape(lines, [-1, len(self._angles) * self._length])
-        spectra = self._slices.apply(entries, transposed=True)
-        planes = fft.hartley(tf.reshape(spectra, [-1, channels, *self._fine]), axes=2)
-        planes = tf.roll(planes, [height // 2, width // 2], [2, 3])[..., :height, :width]
-        return fft.to_images(planes * self._weights)
+        lines = tf.signal.rfft(self._projections(y), [self._length]) * self._line_scales
+        lines = tf.reshape(lines, [-1, math.prod(lines.shape[2:])])
+        spectra = self._slices.apply(tf.concat([lines, tf.math.conj(lines)], 1), transposed=True)
+        spectra = tf.reshape(spectra, [-1, channels, self._fine[0], self._fine[1] // 2 + 1])
+        planes = tf.signal.irfft2d(spectra * self._plane_scales, self._fine)
+        return fft.to_images(planes[..., :height, :width] * self._weights)
 
     def from_grids(self, grids: np.ndarray) -> np.ndarray:
         return super().from_grids(by_angle(grids, len(self._angles)))
@@ -106,21 +101,32 @@ class RadonOperator(Operator):
         ramp = Balance(lambda y: self._flat(fft.hartley(self._projections(y), axes=1)), gains)
         return ramp.normalized(self.forward, self.adjoint)
 
-    def _interpolation(self) -> SparseMap:
-        """From the fine grid's spectrum to its values along each angle's line."""
-        radians, along = np.radians(self._angles)[:, None], np.fft.fftfreq(self._length)
-        (rows, row_weights), (columns, column_weights) = (
-            _neighbours((direction * along).ravel() * size, size)
-            for direction, size in zip((-np.sin(radians), np.cos(radians)), self._fine, strict=True)
-        )
-        places = rows[:, :, None] * self._fine[1] + columns[:, None]
-        weights = row_weights[:, :, None] * column_weights[:, None]
-        shape = len(places), math.prod(self._fine)
-        targets = np.repeat(np.arange(len(places), dtype=np.int32), _TAPS**2)
-        return SparseMap(targets, places.ravel(), weights.ravel(), shape)
+    def _interpolation(self, axes: np.ndarray) -> SparseMap:
+        """From the fine grid's real FFT to each projection's, with the axis at detectors `axes`.
 
-    def _as_lines(self, entries: tf.Tensor) -> tf.Tensor:
-        return tf.reshape(entries, [-1, self.image_shape[2], len(self._angles), self._length])
+        A real FFT leaves out half the plane, which is the conjugate of its mirror image. So the
+        result has two parts, and the conjugate of the second is to be added to the first.
+        """
+        radians, along = np.radians(self._angles)[:, None], np.fft.rfftfreq(self._length)
+        directions = -np.sin(radians), np.cos(radians)
+        (rows, row_weights), (columns, column_weights) = (
+            _neighbours((direction * along).ravel() * size, size, side // 2)
+            for direction, size, side in zip(directions, self._fine, self.image_shape, strict=False)
+        )
+        delays = np.exp(-2j * np.pi * along * axes).astype(np.complex64).reshape(-1, 1)
+        # Two columns are their own mirror images, and so count half in each part.
+        column_weights *= np.where(2 * columns % self._fine[1], delays, delays / 2)
+        count, kept = len(rows), self._fine[1] // 2 + 1
+        parts = []
+        for part, sign in enumerate((1, -1)):
+            down, across = sign * rows % self._fine[0], sign * columns % self._fine[1]
+            points, taps = np.nonzero(across < kept)
+            places = down[points] * kept + across[points, taps, None]
+            weights = row_weights[points] * column_weights[points, taps, None]
+            targets = np.repeat(part * count + points.astype(np.int32), _TAPS)
+            parts.append((targets, places.ravel(), (weights.conj() if part else weights).ravel()))
+        targets, places, weights = map(np.concatenate, zip(*parts, strict=True))
+        return SparseMap(targets, places, weights, (2 * count, self._fine[0] * kept))
 
     def _projections(self, y: tf.Tensor) -> tf.Tensor:
         """[B, m] to [B, C, angles, detectors]."""
@@ -163,17 +169,21 @@ def by_angle(grids: np.ndarray, num_angles: int) -> np.ndarray:
     return grids.swapaxes(1, 2) if lies_across else grids
 
 
-def _negated(spectra: tf.Tensor) -> tf.Tensor:
-    """The entry of frequency −k at k. A shift mixes these two in a Hartley spectrum."""
-    return tf.roll(tf.reverse(spectra, [3]), 1, 3)
+def _copies(length: int) -> np.ndarray:
+    """How many frequencies each entry of a real FFT of this even length stands for."""
+    return np.r_[1, np.full(length // 2 - 1, 2), 1]
 
 
-def _neighbours(positions: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """The grid points [k, taps] around each position, and the kernel's weights there."""
+def _neighbours(positions: np.ndarray, size: int, origin: int) -> tuple[np.ndarray, np.ndarray]:
+    """The grid points [k, taps] around each position, and the kernel's weights there.
+
+    Their phase makes the spectrum count from pixel `origin`.
+    """
     points = np.floor(positions)[:, None] + np.arange(_TAPS) + 1 - _TAPS // 2
     distances = (points - positions[:, None]) / (_TAPS / 2)
     weights = np.i0(_SHAPE * np.sqrt(np.maximum(1 - distances**2, 0)))
-    return (points % size).astype(np.int32), weights.astype(np.float32)
+    phases = np.exp(2j * np.pi * points * origin / size)
+    return (points % size).astype(np.int32), (weights * phases).astype(np.complex64)
 
 
 def _taper(side: int, size: int) -> np.ndarray:

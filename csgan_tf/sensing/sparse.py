@@ -14,14 +14,15 @@ from csgan_tf.sensing.operator import Operator
 
 
 class SparseMap:
-    """A sparse matrix and its transpose, applied to each row of a batch."""
+    """A sparse matrix and its conjugate transpose, applied to each row of a batch."""
 
     def __init__(
         self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray, shape: Sequence[int]
     ) -> None:
         # Unlike the dense product, this one takes its entries in any order.
         self._indices = tf.constant(np.stack([rows, columns], axis=1), tf.int32)
-        self._values, self._shape = tf.constant(values, tf.float32), list(shape)
+        self._values = tf.constant(values, tf.complex64 if np.iscomplexobj(values) else tf.float32)
+        self._shape = list(shape)
 
     def apply(self, batch: tf.Tensor, transposed: bool = False) -> tf.Tensor:
         product = tf.raw_ops.SparseTensorDenseMatMul(

@@ -78,7 +78,7 @@ def assert_is_whitened_form_of(operator, matrix):
         return
     assert_close(basis @ basis.T, identity)
     singular_values = np.linalg.svd(matrix, compute_uv=False)
-    assert operator.rank == np.count_nonzero(singular_values > 1e-5 * singular_values[0])
+    assert operator.rank == np.count_nonzero(singular_values > 2**-16 * singular_values[0])
     assert_close(np.sort(operator.gains)[::-1], singular_values[: operator.rank])
     assert operator.entry_rms == pytest.approx(np.sqrt(np.mean(matrix**2)), rel=1e-5)
 
