@@ -13,6 +13,7 @@ import numpy as np
 import tensorflow as tf
 
 from csgan_tf import complex_rows
+from csgan_tf.chunks import in_batches
 from csgan_tf.instrument.likelihood import MOST_FREEDOM, ROUNDING, SIGNIFICANT, as_deviations
 from csgan_tf.instrument.verdict import DIMMEST
 from csgan_tf.sensing.balancing import probes
@@ -25,6 +26,8 @@ _HIGHLIGHT_SHARE = 0.001
 _NOISE_LEVELS = 10.0 ** np.arange(-3, 3)
 _NOISE_PROBES = 16
 _SOLVER_STEPS = 30
+# Large pictures are quicker one at a time: each stops when it settles, and needs no transposing.
+_SOLVED_VALUES = 2**18
 
 
 class Units(NamedTuple):
@@ -208,14 +211,9 @@ class _Fit:
         # A rough fit in float64 comes first, since a small signal may lie on a large offset.
         rough = y @ np.linalg.pinv(known)
         white = self._whiten(np.concatenate([known, y - rough @ known]))
-        sizes = np.linalg.norm(white, axis=1, keepdims=True) + 1e-100
-        solution = operator.solve(
-            Stationary(operator.image_shape),
-            tf.fill([len(white), 1], np.float32(self.noise_level)),
-            tf.constant(white / sizes, tf.float32),
-            _SOLVER_STEPS,
-        )
-        duals, changes = (np.reshape(each, (len(white), -1)) * sizes for each in solution)
+        size = max(1, _SOLVED_VALUES // math.prod(operator.image_shape))
+        solved = map(self._duals_and_changes, in_batches(white, size))
+        duals, changes = map(np.concatenate, zip(*solved, strict=True))
         precision = white[:count] @ duals[:count].T
         weights = np.linalg.solve(precision.T, duals[:count] @ white[count:].T).T
         residuals, duals, textures = (
@@ -224,6 +222,16 @@ class _Fit:
         energy = np.maximum(np.sum(residuals * duals, axis=1), 1e-200)
         noise_energy = self.noise_level * duals**2 @ operator.noise_profile
         return _Solved(rough + weights, precision, energy, noise_energy, textures)
+
+    def _duals_and_changes(self, white: np.ndarray) -> list[np.ndarray]:
+        sizes = np.linalg.norm(white, axis=1, keepdims=True) + 1e-100
+        solution = self.operator.solve(
+            Stationary(self.operator.image_shape),
+            tf.fill([len(white), 1], np.float32(self.noise_level)),
+            tf.constant(white / sizes, tf.float32),
+            _SOLVER_STEPS,
+        )
+        return [np.reshape(each, (len(white), -1)) * sizes for each in solution]
 
     def _whiten(self, y: np.ndarray) -> np.ndarray:
         sizes = abs(y).max(axis=1, keepdims=True) + 1e-100
