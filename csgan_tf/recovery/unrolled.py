@@ -121,7 +121,7 @@ class UnrolledNetwork(keras.layers.Layer):
     def judge_noise(
         self, index: int, observation: Observation, coefficients: tf.Tensor, clues: list[tf.Tensor]
     ) -> tf.Tensor:
-        """The level to work with. Learned from the error alone, it ends far above the true one."""
+        """The level to work with. It serves the picture, and may end far above the true one."""
         more = self.gauges[index](coefficients, tf.concat(clues, axis=1))
         if self.error_map is None:  # Then this level is the one reported, so a told one must stay.
             more = tf.where(observation.noise_known, 0.0, more)

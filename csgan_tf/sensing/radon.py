@@ -74,6 +74,8 @@ class RadonOperator(Operator):
         direct, mirrored = tf.split(parts, 2, axis=1)
         shape = [-1, self.image_shape[2], len(self._angles), self._length // 2 + 1]
         lines = tf.reshape(direct + tf.math.conj(mirrored), shape)
+        # Off the CPU, an inverse real FFT need not ignore the imaginary parts of its two ends.
+        lines = tf.where(_copies(self._length) == 1, (lines + tf.math.conj(lines)) / 2, lines)
         return self._flat(tf.signal.irfft(lines, [self._length])[..., : self._detectors])
 
     def adjoint(self, y: tf.Tensor) -> tf.Tensor:

@@ -73,12 +73,12 @@ def test_the_elbo_matches_the_posters_equations(decoder):
 
 
 def test_only_loud_noise_that_a_stage_overlooks_pulls_its_gauge_up():
-    # Each row has a gauge that has sunk far under the true level, and one that is above it.
-    scores = tf.Variable(np.log([[1e-9, 1.0], [1e-9, 1.0]]).astype("f"))
+    # Each row has a gauge that has sunk to the floor, and one that is above it.
+    scores = tf.Variable(np.log([[3e-6, 1.0], [3e-6, 1.0]]).astype("f"))
     loud_and_quiet, error = tf.constant([0.02, 1e-5]), tf.constant([0.01, 0.01])
     with tf.GradientTape() as tape:
-        loss = losses.overlooked_noise(tf.exp(scores), loud_and_quiet, error)
+        loss = losses.overlooked_noise(3e-6 + tf.exp(scores), loud_and_quiet, error)
     (loud, above), (quiet, _) = tape.gradient(loss, scores).numpy()
-    assert loud < -0.1
+    assert loud < -0.05
     assert above == 0
     assert abs(quiet) < 1e-4 * abs(loud)
