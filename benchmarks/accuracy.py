@@ -43,10 +43,9 @@ SET_11 = {"noiseless": "--data={shared}/data/natural/test --noise_std=0 --baseli
 PLAIN, LINEAR = {"floor": ""}, {"floor": "--baselines=linear"}
 # Cells that are not held to the default length.
 SHORT, SHORTER = "--steps=1500", "--steps=600"
-# About the 480 core-seconds that the trained rival gets.
-EIGHT_MINUTES = "--steps=2100"
-# About a third of them, with the start of the command.
-A_THIRD = "--steps=700"
+HALF_LENGTH = "--steps=2100"
+# The steps that fit in so many core-seconds, at the pace at which the trained rival was timed.
+STEPS_BY_BUDGET = {160: 380, 260: 700, 480: 1350}
 
 # Each cell: the flags of train, then those of each evaluation by its name.
 CELLS: dict[str, tuple[str, dict[str, str]]] = {
@@ -65,18 +64,11 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
         for m in (8, 39, 78, 196)
     },
     **{
-        f"{name}_480": (f"{data} --num_measurements=100 {EIGHT_MINUTES}", PLAIN | NOISE)
+        f"{name}_{budget}s": (f"{data} --num_measurements=100 --steps={steps}", PLAIN)
         for name, data in DIGITS_AND_CLOTHES.items()
+        for budget, steps in STEPS_BY_BUDGET.items()
     },
-    **{
-        f"{name}_25_480": (f"{data} --num_measurements=25 {EIGHT_MINUTES}", PLAIN)
-        for name, data in DIGITS_AND_CLOTHES.items()
-    },
-    **{
-        f"{name}_160": (f"{data} --num_measurements=100 {A_THIRD}", PLAIN)
-        for name, data in DIGITS_AND_CLOTHES.items()
-    },
-    "no_strangers": (f"{MNIST} --num_measurements=100 {EIGHT_MINUTES} --stranger_share=0", PLAIN),
+    "no_strangers": (f"{MNIST} --num_measurements=100 {HALF_LENGTH} --stranger_share=0", PLAIN),
     "mirror_array": (f"{MNIST} --num_measurements=100 --operator=binary01 --steps=800", PLAIN),
     "small_faces": (f"{FACES} --image_shape=32,32,1 --num_measurements=200 --steps=1500", LINEAR),
     **{

@@ -1,6 +1,6 @@
 """The default method beside deepinv's unfolded network, trained for the same matrix.
 
-    python benchmarks/rival.py --peer_python=peers/bin/python --cells=mnist_480,fashion_480
+    python benchmarks/rival.py --peer_python=peers/bin/python --cells=mnist_480s,fashion_480s
 
 Each cell is one of accuracy.py, and gives the matrix, the images and the noise. The rival tries a
 few settings on validation images, each for a fifth of --core_seconds. The best is then trained
@@ -27,7 +27,7 @@ from csgan_tf.workflows.sampling import data_spec
 
 PEER_PYTHON = flags.DEFINE_string("peer_python", None, "Has torch and deepinv.")
 RUNS = flags.DEFINE_string("runs", "runs/benchmarks", "Where accuracy.py kept its runs.")
-CELLS = flags.DEFINE_list("cells", ["mnist_480", "fashion_480"], "Which of them.")
+CELLS = flags.DEFINE_list("cells", ["mnist_480s", "fashion_480s"], "Which of them.")
 BUDGET = flags.DEFINE_integer("core_seconds", 480, "For which the rival is trained.")
 
 SCORED = 1000

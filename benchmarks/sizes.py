@@ -93,7 +93,8 @@ def through_command(given: dict[str, Any], y: np.ndarray, _: np.ndarray, folder:
         elif sparse.issparse(value):
             words[name] = folder / f"{name}.npz"
             sparse.save_npz(words[name], value)
-    return f"{run_command('reconstruct', output=folder / 'images.npy', **words)['seconds']} s"
+    used = run_command("reconstruct", output=folder / "images.npy", **words)
+    return f"{used['seconds']} s, {used['peak_gb']:.1f} GB"
 
 
 def through_saved_model(given: dict[str, Any], y: np.ndarray, _: np.ndarray, folder: Path) -> str:

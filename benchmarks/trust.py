@@ -5,7 +5,7 @@
 `marks` looks for shapes that training never drew. `std` sets the error map beside the true error.
 `cases` gives runs and the shipped prior what does not belong, and `correct` what does.
 The runs are cells of accuracy.py:
- --cells=mnist_480,fashion_480,no_strangers,mirror_array,small_faces.
+ --cells=mnist_100,fashion_100,no_strangers,mirror_array,small_faces.
 """
 
 import functools
@@ -37,10 +37,10 @@ SOURCES = {
 }
 # Each run: its images, and its cell.
 TRAINED = {
-    "digits": ("digits", "mnist_480"),
+    "digits": ("digits", "mnist_100"),
     "digits_no_strangers": ("digits", "no_strangers"),
     "digits_binary01": ("digits", "mirror_array"),
-    "clothes": ("clothes", "fashion_480"),
+    "clothes": ("clothes", "fashion_100"),
     "faces": ("faces", "small_faces"),
 }
 UNTRAINED = {

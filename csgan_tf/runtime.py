@@ -63,6 +63,12 @@ def favour_batches(width: int) -> None:
         os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(max(1, joblib.cpu_count() // 2)))
 
 
+def favour_large_pictures() -> None:
+    """Has TensorFlow keep freed memory. Large blocks would be mapped and zeroed anew each time."""
+    if "tensorflow" not in sys.modules:
+        os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
+
+
 def prepare_devices() -> None:
     """Full float32, and memory that grows as it is needed. Both hold for the whole process."""
     import tensorflow as tf

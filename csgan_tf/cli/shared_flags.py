@@ -159,6 +159,7 @@ def _open_untrained(command: Command) -> Run:
         raise InputError(f"--{min(searched)} changes a run's search. Give --run_dir, or drop it.")
     given = command.given((*_OPERATOR, "image_shape"))
     settings = OperatorSettings(seed=values["operator_seed"], **given)
+    runtime.favour_large_pictures()
     runtime.import_quietly()
     from csgan_tf.runs.untrained import open_untrained, sized_by_images
 
