@@ -7,6 +7,7 @@ Its figures go to benchmarks/results/CELL.json.
 """
 
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -188,6 +189,8 @@ def run_cell(name: str) -> None:
         record = {"train": training, "steps": steps, "cost": cost if timed else None}
         write_json(path, record)
     if STAGE.value != "train":
+        if not (run_dir / "result.json").exists():  # Its scores would pass for the whole cell's.
+            sys.exit(f"{name} has not finished training.")
         for label, text in evaluations.items():
             run("evaluate", text, f"--output={run_dir / label}", "--overwrite")
             record[label] = json.loads((run_dir / label / "metrics.json").read_text())
