@@ -53,6 +53,7 @@ JITTERED = 1.7e9 + TIME + np.random.default_rng(0).uniform(0, 5e-4, 140)
         (Y[..., None], Y),
         (Y.T[None], Y),
         (Y.T[:, None], Y),
+        (np.c_[Y.T, np.arange(Y.shape[1]) / 1e3], Y),
         (Y.T, Y),
     ],
 )

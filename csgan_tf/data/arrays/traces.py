@@ -19,20 +19,19 @@ _LEAST_AXIS = 8
 
 
 def without_time_axis(array: StoredArray, lengths: Collection[int]) -> StoredArray:
-    """Drops a first column or row that only counts up. `lengths` are those that a y may have."""
+    """Drops an outer column or a first row that only counts up. A y may have any of `lengths`."""
     shape = array.shape
     if len(shape) != 2 or min(shape) < 2 or (shape[0] == shape[1] and shape[0] in lengths):
         return array
     fits = any(side in lengths for side in shape)
-    # Of two columns, either may be the time.
-    for axis, index in [(1, 0), (0, 0)] + [(1, 1)] * (shape[1] == 2):
+    for axis, index in (1, 0), (0, 0), (1, shape[1] - 1):
         size = shape[1 - axis]
         if size < (_LEAST_AXIS if fits else 3) or (fits and size not in lengths):
             continue
         lines = (
             array.take(np.arange(min(size, _PROBED_VALUES))).T if axis else array.take(np.arange(2))
         )
-        line, neighbour = lines[index], lines[1 - index]
+        line, neighbour = lines[index], lines[abs(index - 1)]
         if _is_axis(line, fits) and not _is_axis(neighbour, fits):
             notice(
                 f"{array.label}: {'column' if axis else 'row'} {index + 1} runs steadily from "
