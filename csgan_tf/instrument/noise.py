@@ -6,7 +6,7 @@ import tensorflow as tf
 from csgan_tf.chunks import rows_per_chunk
 from csgan_tf.instrument.likelihood import MOST_FREEDOM, SIGNIFICANT, Likelihood, in_double
 from csgan_tf.recovery.observation import Observation
-from csgan_tf.recovery.photo.flat_scenes import withholding
+from csgan_tf.recovery.photo.withholding import withholding
 from csgan_tf.sensing.brightness import row_levels
 from csgan_tf.sensing.operator import Operator
 
@@ -61,15 +61,22 @@ def _in_bands(likelihood: Likelihood, y: np.ndarray) -> tuple[np.ndarray, np.nda
 
 
 def _is_sparse(operator: Operator, y: np.ndarray, noise_std: float, floor_level: float) -> bool:
-    """Points and bars have the spectrum of noise. Unlike noise, they predict withheld entries."""
+    """Points and bars have the spectrum of noise. Unlike noise, they predict withheld entries.
 
-    def misses(rows: tf.Tensor, told: tf.Tensor) -> tf.Tensor:
-        return withholding(Observation.of(operator, rows, told, floor_level), tf.shape(rows)[0])[1]
+    Each row is recovered twice in one batch: first as if it were exact, and then at `noise_std`.
+    """
+
+    def is_win(exact_first: tf.Tensor, noisy_last: tf.Tensor) -> tf.Tensor:
+        exact, noisy = tf.split(exact_first, 2)[0], tf.split(noisy_last, 2)[1]
+        return tf.reduce_sum(exact) < tf.reduce_sum(noisy) / 2
+
+    def wins(rows: tf.Tensor, told: tf.Tensor) -> tf.Tensor:
+        _, missed = withholding(Observation.of(operator, rows, told, floor_level), is_win)
+        return is_win(missed, missed)
 
     specs = tf.TensorSpec([None, y.shape[1]]), tf.TensorSpec([None])
     traced = operator.cached(
-        (_is_sparse, floor_level), lambda: tf.function(misses, specs, autograph=False)
+        (_is_sparse, floor_level), lambda: tf.function(wins, specs, autograph=False)
     )
     rows, told = np.tile(y, (2, 1)), np.repeat([-1.0, noise_std], len(y))
-    exact, noisy = traced(np.float32(rows), np.float32(told)).numpy().reshape(2, -1).sum(axis=1)
-    return bool(exact < noisy / 2)
+    return bool(traced(np.float32(rows), np.float32(told)))

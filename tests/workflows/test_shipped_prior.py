@@ -11,6 +11,7 @@ from csgan_tf import InputError
 from csgan_tf.models import shipped
 from csgan_tf.recovery.observation import Observation
 from csgan_tf.recovery.photo.evidence import Evidence
+from csgan_tf.recovery.photo.withholding import withholding
 from csgan_tf.runs.rivals import recovered
 from csgan_tf.runs.untrained import BaselineRun
 from csgan_tf.sensing.blocks import covering
@@ -104,6 +105,28 @@ def test_a_flat_scene_is_exact_and_leaves_its_neighbour_alone(camera):
     together = camera.graph()(y)["images"]
     assert psnr(together[:1], flat) > 50
     np.testing.assert_allclose(together[1:], camera.graph()(y[1:])["images"], atol=1e-4)
+
+
+def test_rays_that_predict_each_other_do_not_make_std_too_small():
+    down, across = np.mgrid[:64, :64]
+    disc = np.hypot(down - 30, across - 34) < 20
+    scene = (disc * (0.5 + PORTRAIT[0, :64, :64].mean(axis=2)) / 2)[None, ..., None]
+    run = csgan_tf.pretrained("radon", (64, 64, 1), num_angles=20)
+    result = run.graph().untraced(run.measure(scene, 0.0))
+    assert np.square(result["images"] - scene).mean() < 4 * np.square(result["std"]).mean()
+
+
+def test_tv_gives_up_only_on_the_picture_that_cannot_win():
+    operator = csgan_tf.create_operator("hadamard", (32, 32, 1), 400)
+    flat = np.zeros((1, 32, 32, 1), np.float32)
+    flat[:, 8:20, 10:25] = 0.6
+    y = operator.forward(np.concatenate([flat, GREY[:, :32, :32]], dtype=np.float32))
+    seen = Observation.of(operator, y, -1.0, 0.0)
+    (whole, _), (cut, missed) = (
+        withholding(seen, lambda least, _, goal=goal: least < goal) for goal in (np.inf, 1e-6)
+    )
+    assert missed[0] < 1e-6 < missed[1]
+    assert np.array_equal(whole[0], cut[0]) and not np.array_equal(whole[1], cut[1])
 
 
 def test_std_covers_the_error_and_says_where_it_is(camera):

@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import itertools
 import math
 
 import tensorflow as tf
@@ -11,6 +12,7 @@ from csgan_tf.recovery.baselines.penalties import Penalty, Sparsity
 from csgan_tf.recovery.observation import Observation
 
 State = tuple[tf.Tensor, ...]
+type Count = tf.Tensor | float
 
 # These set how fast split Bregman converges, not what it converges to. The first is in pixel units.
 _BREGMAN_THRESHOLD, _DATA_SHARE = 0.3, 0.3
@@ -61,23 +63,31 @@ class Scheme(abc.ABC):
 
 def minimize(problem: Problem, scheme: Scheme, iterations: int) -> tf.Tensor:
     """Runs a fixed number of iterations, so that no image depends on the rest of its batch."""
-    first = scheme.start(problem, problem.first_guess())
+    state = scheme.start(problem, problem.first_guess())
+    if not tf.executing_eagerly():
+        return advance(problem, scheme, state, 0.0, iterations, iterations)[0]
 
-    def step(index: tf.Tensor, state: State) -> tuple[tf.Tensor, State]:
-        pairs = zip(scheme.step(problem, state, index / iterations), first, strict=True)
+    def part(state: State, start: tf.Tensor, stop: tf.Tensor) -> State:
+        return advance(problem, scheme, state, start, stop, iterations)
+
+    # Tracing one iteration is quicker than running hundreds in Python.
+    traced = tf.function(part, autograph=False).get_concrete_function(state, *tf.ones([2]))
+    edges = [tf.constant(float(each * iterations // _PARTS)) for each in range(_PARTS + 1)]
+    for start, stop in if_long("Recovering", _PARTS, itertools.pairwise(edges), "part"):
+        state = traced(state, start, stop)
+    return state[0]
+
+
+def advance(
+    problem: Problem, scheme: Scheme, state: State, start: Count, stop: Count, total: Count
+) -> State:
+    """The iterations from `start` to `stop`, of a solve that has `total`."""
+
+    def step(index: tf.Tensor, before: State) -> tuple[tf.Tensor, State]:
+        pairs = zip(scheme.step(problem, before, index / total), state, strict=True)
         return index + 1, tuple(tf.ensure_shape(new, old.shape) for new, old in pairs)
 
-    def until(share: tf.Tensor, index: tf.Tensor, state: State) -> tuple[tf.Tensor, State]:
-        return tf.while_loop(lambda index, _: index < share * iterations, step, (index, state))
-
-    reached = tf.constant(0.0), first
-    if not tf.executing_eagerly():
-        return until(1.0, *reached)[1][0]
-    # Tracing one iteration is quicker than running hundreds in Python.
-    traced = tf.function(until, autograph=False).get_concrete_function(tf.ones([]), *reached)
-    for part in if_long("Recovering", _PARTS, range(1, _PARTS + 1), "part"):
-        reached = traced(tf.constant(part / _PARTS), *reached)
-    return reached[1][0]
+    return tf.while_loop(lambda index, _: index < stop, step, (start, state))[1]
 
 
 @dataclasses.dataclass(frozen=True)

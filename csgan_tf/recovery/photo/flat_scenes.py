@@ -2,13 +2,10 @@
 
 import tensorflow as tf
 
-from csgan_tf.recovery.baselines import schemes
-from csgan_tf.recovery.baselines.penalties import TotalVariation
-from csgan_tf.recovery.baselines.proximal import BoundedTv, noise_weights
 from csgan_tf.recovery.observation import Observation
+from csgan_tf.recovery.photo.withholding import visibility, withholding
 from csgan_tf.recovery.reconstructor import Reconstructor, Result, as_noise_std
 
-_WITHHELD_EVERY = 16
 # TV must predict the withheld entries within this share of the network's expected squared error.
 _CLEAR_WIN = 0.25
 # Most photographs have their gradient spread wider than this, and so skip the trial.
@@ -32,11 +29,17 @@ class OrFlat(Reconstructor):
         is_flat = _edge_share(images) < tf.minimum(tf.cast(rate, tf.float32), _MOST_EDGES)
 
         def better_of_both() -> tuple[tf.Tensor, ...]:
+            # What the network's error would miss the withheld entries by.
+            usual = expected * visibility(observation.operator.block)
+
+            def is_win(missed: tf.Tensor, *_: tf.Tensor) -> tf.Tensor:
+                return is_flat & (missed < _CLEAR_WIN * usual)
+
             # Not at the judged noise: to the network, points on black look much like noise.
-            flat, missed = withholding(observation, tf.shape(images)[0])
-            wins = is_flat & (missed < _CLEAR_WIN * expected)
-            # What TV missed of the withheld entries stands for its error.
-            surer = tf.where(wins, tf.sqrt(missed / expected), 1.0)[:, None, None, None]
+            flat, missed = withholding(observation, is_win)
+            wins = is_win(missed)
+            # Withheld entries miss what no entry sees, so `std` gains only half as many dB.
+            surer = tf.where(wins, (missed / usual) ** 0.25, 1.0)[:, None, None, None]
             by_row = tf.repeat(wins, tf.shape(observation.y)[0] // tf.shape(wins)[0])
             given = as_noise_std(observation.operator, observation.noise_level)
             chosen = tf.where(wins[:, None, None, None], flat, images)
@@ -48,24 +51,6 @@ class OrFlat(Reconstructor):
             tf.ensure_shape, chosen, [each.shape for each in own], strict=True
         )
         return Result(images, std, noise_std=noise_std)
-
-
-def withholding(observation: Observation, pictures: tf.Tensor | int) -> tuple[tf.Tensor, tf.Tensor]:
-    """TV's pictures from most of the entries, and each one's mean squared miss of the others."""
-    trust, deviation = noise_weights(observation)
-    # The first entry is often the mean, which no other predicts.
-    places = tf.range(observation.operator.rank) % _WITHHELD_EVERY == _WITHHELD_EVERY // 2
-    withheld = tf.where(places, trust, 0.0)
-    problem = schemes.Problem(
-        observation, trust - withheld, BoundedTv.defaults["weight"] * deviation
-    )
-    scheme = schemes.SplitBregman(TotalVariation(problem.first_guess(), True), bounded=True)
-    flat = schemes.minimize(problem, scheme, BoundedTv.iterations)
-    missed, total = (
-        tf.reduce_sum(tf.reshape(each, [pictures, -1]), axis=1)
-        for each in (withheld * observation.residual(flat) ** 2, withheld)
-    )
-    return flat, missed / total
 
 
 def _edge_share(images: tf.Tensor) -> tf.Tensor:
