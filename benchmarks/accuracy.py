@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from absl import app, flags
 from PIL import Image
-from timing import ROOT, run_command
+from timing import RESULTS, run_command
 
 from csgan_tf.archives import write_json
 from csgan_tf.data.images.sources import DataSpec, open_split
@@ -172,7 +172,7 @@ def write_few_images(folder: Path) -> None:
 def run_cell(name: str) -> None:
     training, evaluations = CELLS[name]
     training += f" --steps={STEPS.value}" if STEPS.value else ""
-    run_dir, path = Path(RUNS.value, name), ROOT / "benchmarks" / "results" / f"{name}.json"
+    run_dir, path = Path(RUNS.value, name), RESULTS / f"{name}.json"
     record = json.loads(path.read_text()) if path.exists() else {}
 
     def run(command: str, text: str, *more: str) -> dict[str, float]:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from absl import app, flags
-from timing import ROOT, print_header, print_row, run_command
+from timing import RESULTS, print_header, print_row, run_command
 
 from csgan_tf.data.images.sources import DataSpec, open_split
 from csgan_tf.recovery.baselines.registry import BASELINES
@@ -93,7 +93,7 @@ def score(name: str, matrix: np.ndarray | None) -> dict[str, float]:
 
 
 def main(_: list[str]) -> None:
-    path = ROOT / "benchmarks/results/instruments.json"
+    path = RESULTS / "instruments.json"
     record = json.loads(path.read_text()) if path.exists() else {}
     print_header("Instrument", "Default", "Linear")
     for name, matrix in (matrices() | {"single_pixel_camera": None}).items():

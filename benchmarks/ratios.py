@@ -6,7 +6,7 @@ python benchmarks/ratios.py
 import json
 import statistics
 
-from timing import ROOT, print_header, print_row
+from timing import RESULTS, print_header, print_row
 
 from csgan_tf.workflows.reproduce.experiments import EXPERIMENTS
 
@@ -20,7 +20,7 @@ def main() -> None:
     print_header("Cell", "Default", "G(z)", "Paper", "Linear", "Mixture", "TV", "Best / default")
     for name, panel in zip(("mnist", "fashion"), EXPERIMENTS["table7"].panels, strict=True):
         for m in (10, 25, 50, 100, 200, 400):
-            record = json.loads((ROOT / f"benchmarks/results/{name}_{m}.json").read_text())
+            record = json.loads((RESULTS / f"{name}_{m}.json").read_text())
             errors = {key: each["mse"] for key, each in record["floor"]["reconstruction"].items()}
             printed = [column.printed[m] for column in panel.columns if m in column.printed]
             rivals = [errors[rival] for rival in RIVALS]

@@ -2,22 +2,23 @@
 
     python benchmarks/rival.py --peer_python=peers/bin/python --cells=mnist_480s,fashion_480s
 
-Each cell is one of accuracy.py, and gives the matrix, the images and the noise. The rival tries a
-few settings on validation images, each for a fifth of --core_seconds. The best is then trained
-for all of them. The figures go to benchmarks/results/CELL_rival.json. Without --peer_python, the
-rival's figures there are kept, and only the default is scored again.
+Each cell is one of accuracy.py, and gives the matrix, the images, the noise and the core-seconds
+that the rival is trained for. Before that, it tries a few settings on validation images, which
+also measures its pace. A shared machine changes that, so run this straight after the cell's own
+training. The figures go to benchmarks/results/CELL_rival.json.
 """
 
 import json
 import os
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from absl import app, flags
-from timing import ROOT, core_seconds, print_header, print_row
+from timing import RESULTS, ROOT, core_seconds, print_header, print_row
 
 import csgan_tf
 from csgan_tf.archives import write_json
@@ -25,12 +26,14 @@ from csgan_tf.data.images.sources import open_split
 from csgan_tf.runs.run import Run
 from csgan_tf.workflows.sampling import data_spec
 
-PEER_PYTHON = flags.DEFINE_string("peer_python", None, "Has torch and deepinv.")
+PEER_PYTHON = flags.DEFINE_string("peer_python", None, "Has torch and deepinv.", required=True)
 RUNS = flags.DEFINE_string("runs", "runs/benchmarks", "Where accuracy.py kept its runs.")
 CELLS = flags.DEFINE_list("cells", ["mnist_480s", "fashion_480s"], "Which of them.")
-BUDGET = flags.DEFINE_integer("core_seconds", 480, "For which the rival is trained.")
+BUDGET = flags.DEFINE_integer("core_seconds", None, "Of training. Default: what the cell took.")
+SETTINGS = flags.DEFINE_string("settings", None, "JSON with `steps`, in place of the trials.")
 
 SCORED = 1000
+TRIAL_CORE_SECONDS = 96
 STOCK = {"iterations": 8, "depth": 4, "width": 32, "rate": 2e-3, "batch": 16}
 CANDIDATES = [
     STOCK,
@@ -39,10 +42,9 @@ CANDIDATES = [
 ]
 
 
-def peer(problem: Path, settings: dict[str, Any], budget: float) -> dict[str, float]:
+def peer(problem: Path, settings: dict[str, Any]) -> dict[str, float]:
     program = ROOT / "benchmarks" / "trained_peer.py"
-    limited = json.dumps(settings | {"seconds": budget})
-    command: list[Any] = [PEER_PYTHON.value, program, problem, limited]
+    command: list[Any] = [PEER_PYTHON.value, program, problem, json.dumps(settings)]
     one_core = os.environ | {"OMP_NUM_THREADS": "1"}
     answer = subprocess.run(command, env=one_core, check=True, stdout=subprocess.PIPE)
     return json.loads(answer.stdout.splitlines()[-1])
@@ -57,7 +59,7 @@ def score_ours(run: Run) -> dict[str, float]:
     }
 
 
-def train_rival(run: Run, problem: Path) -> dict[str, Any]:
+def train_rival(run: Run, problem: Path, budget: float) -> dict[str, Any]:
     splits = {
         name: open_split(data_spec(run.config), name) for name in ("train", "validation", "test")
     }
@@ -69,24 +71,33 @@ def train_rival(run: Run, problem: Path) -> dict[str, Any]:
     matrix = run.operator.patterns(0, run.operator.num_measurements)
     np.savez(problem, matrix=matrix.reshape(len(matrix), -1), noise_std=run.noise_std, **arrays)
 
-    trials = [peer(problem, each, BUDGET.value / 5)["validation"] for each in CANDIDATES]
-    settings = CANDIDATES[int(np.argmin(trials))]
-    tried = [each | {"validation": error} for each, error in zip(CANDIDATES, trials, strict=True)]
-    return {"deepinv": peer(problem, settings, BUDGET.value) | settings, "tried": tried}
+    if SETTINGS.value:
+        settings = STOCK | json.loads(SETTINGS.value)
+        return {"deepinv": settings | peer(problem, settings)}
+    tried = [each | peer(problem, each | {"seconds": TRIAL_CORE_SECONDS}) for each in CANDIDATES]
+    best = min(tried, key=lambda each: each["validation"])
+    # Counted in steps, the long training does not depend on what else the machine does meanwhile.
+    settings = {name: best[name] for name in STOCK}
+    settings["steps"] = round(best["steps"] * budget / TRIAL_CORE_SECONDS)
+    return {"deepinv": settings | peer(problem, settings), "core_seconds": budget, "tried": tried}
+
+
+def cost_of(cell: str) -> float:
+    cost = json.loads((RESULTS / f"{cell}.json").read_text())["cost"]
+    if cost is None:
+        sys.exit(f"The training of {cell} was not timed. Give --core_seconds.")
+    return cost["core_seconds"]
 
 
 def main(_: list[str]) -> None:
     print_header("Cell", "Default", "deepinv", "Ratio", "Images a core-second: ours, deepinv's")
     for cell in CELLS.value:
         run = csgan_tf.load(Path(RUNS.value, cell))
-        path = ROOT / "benchmarks" / "results" / f"{cell}_rival.json"
-        if PEER_PYTHON.value:
-            with tempfile.TemporaryDirectory() as folder:
-                record = train_rival(run, Path(folder, "problem.npz"))
-        else:
-            record = json.loads(path.read_text())
+        budget = BUDGET.value or cost_of(cell)
+        with tempfile.TemporaryDirectory() as folder:
+            record = train_rival(run, Path(folder, "problem.npz"), budget)
         record["ours"] = score_ours(run)
-        write_json(path, record)
+        write_json(RESULTS / f"{cell}_rival.json", record)
         both = record["ours"], record["deepinv"]
         errors = [f"{each['test']:.6f}" for each in both]
         speeds = ", ".join(f"{each['images_a_core_second']:,.0f}" for each in both)

@@ -2,9 +2,9 @@
 
     python benchmarks/sizes.py --shared=DIR --sides=64,256,1024,2048 --pictures=1
 
-The scene is a mosaic of Kodak pictures, and each case has a process of its own. Python is one call
-of `csgan_tf.reconstruct`, with the operator's set-up. The command is timed from its start, and the
-SavedModel once it is loaded and warm. Needs an idle machine.
+The scenes are Kodak pictures, or mosaics of them, and each operator and side has a process of its
+own. The command is timed from its start. Python is one call of `csgan_tf.reconstruct`, with the
+operator's set-up. The SavedModel is timed once it is loaded. Needs an idle machine.
 """
 
 import io
@@ -27,22 +27,22 @@ SHARED = flags.DEFINE_string("shared", None, "Holds data/photos.", required=True
 OPERATORS = flags.DEFINE_list("operators", NAMES.split(), "Which to time.")
 SIDES = flags.DEFINE_list("sides", ["64", "256", "1024", "2048"], "Of the picture.")
 PICTURES = flags.DEFINE_integer("pictures", 1, "How many are recovered at once.")
-INTERFACES = flags.DEFINE_list("interfaces", ["Python", "command", "SavedModel"], "Which to time.")
+INTERFACES = flags.DEFINE_list("interfaces", ["command", "Python", "SavedModel"], "Which to time.")
 CHANNELS = flags.DEFINE_integer("channels", 1, "1 or 3.")
 
 
-def picture(shared: str, side: int, channels: int) -> np.ndarray:
-    count = -(-side // 512)
+def pictures(shared: str, count: int, side: int, channels: int) -> np.ndarray:
+    across, mode = -(-side // 512), "RGB" if channels == 3 else "L"
     with zipfile.ZipFile(Path(shared, "data/photos/kodak.zip")) as archive:
         names = sorted(name for name in archive.namelist() if name.endswith(".png"))
-        opened = [Image.open(io.BytesIO(archive.read(name))) for name in names[: count**2]]
-    mode = "RGB" if channels == 3 else "L"
-    tiles = [np.atleast_3d(np.asarray(each.convert(mode)))[:512, :512] for each in opened]
-    rows = [np.hstack(tiles[row * count : (row + 1) * count]) for row in range(count)]
-    return np.vstack(rows)[None, :side, :side].astype(np.float32) / 255
+        chosen = itertools.islice(itertools.cycle(names), count * across**2)
+        opened = [Image.open(io.BytesIO(archive.read(name))) for name in chosen]
+    tiles = np.stack([np.atleast_3d(np.asarray(each.convert(mode)))[:512, :512] for each in opened])
+    mosaics = tiles.reshape(count, across, across, 512, 512, channels).swapaxes(2, 3)
+    return mosaics.reshape(count, 512 * across, -1, channels)[:, :side, :side] / np.float32(255)
 
 
-def described(name: str, shared: str, shape: tuple[int, ...]) -> dict[str, Any]:
+def described(name: str, shape: tuple[int, ...]) -> dict[str, Any]:
     """The arguments of `csgan_tf.reconstruct` that name the operator."""
     import tensorflow as tf
     from scipy import sparse
@@ -107,26 +107,29 @@ def through_saved_model(given: dict[str, Any], y: np.ndarray, _: np.ndarray, fol
     return f"{seconds(lambda: signature(measurements=tf.constant(y))):.2g} s"
 
 
-THROUGH = {"Python": through_python, "command": through_command, "SavedModel": through_saved_model}
+# In this order, since the peak memory of a command starts from that of its parent.
+THROUGH = {"command": through_command, "Python": through_python, "SavedModel": through_saved_model}
 
 
-def cost(interface: str, name: str, shared: str, shape: tuple[int, int, int], count: int) -> str:
+def costs(
+    interfaces: list[str], name: str, shared: str, shape: tuple[int, int, int], count: int
+) -> list[str]:
     import csgan_tf
 
-    truth = np.repeat(picture(shared, *shape[1:]), count, axis=0)
-    given: dict[str, Any] = {"image_shape": shape} | described(name, shared, shape)
+    truth = pictures(shared, count, *shape[1:])
+    given: dict[str, Any] = {"image_shape": shape} | described(name, shape)
     y = csgan_tf.pretrained(**given).measure(truth)
     with tempfile.TemporaryDirectory() as folder:
-        return THROUGH[interface](given, y, truth, Path(folder))
+        return [THROUGH[each](given, y, truth, Path(folder)) for each in interfaces]
 
 
 def main(_: list[str]) -> None:
-    print_header("Operator", "Side", *INTERFACES.value)
+    interfaces = sorted(INTERFACES.value, key=list(THROUGH).index)
+    print_header("Operator", "Side", *interfaces)
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         for name, side in itertools.product(OPERATORS.value, map(int, SIDES.value)):
             case = name, SHARED.value, (side, side, CHANNELS.value), PICTURES.value
-            costs = (pool.submit(cost, each, *case).result() for each in INTERFACES.value)
-            print_row(name, side, *costs)
+            print_row(name, side, *pool.submit(costs, interfaces, *case).result())
 
 
 if __name__ == "__main__":

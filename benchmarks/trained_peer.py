@@ -59,7 +59,13 @@ def train_and_score(problem: dict[str, torch.Tensor], settings: dict[str, Any]) 
     matrix, images = problem["matrix"], problem["train"].permute(0, 3, 1, 2)
     model = Unfolded(matrix, images, settings)
     optimizer, begun, steps = torch.optim.Adam(model.parameters()), time.process_time(), 0
-    while (left := 1 - (time.process_time() - begun) / settings["seconds"]) > 0:
+
+    def share_done() -> float:
+        if "steps" in settings:
+            return steps / settings["steps"]
+        return (time.process_time() - begun) / settings["seconds"]
+
+    while (left := 1 - share_done()) > 0:
         steps += 1
         optimizer.param_groups[0]["lr"] = settings["rate"] * min(steps / WARM_STEPS, 1, 2 * left)
         batch = images[torch.randint(len(images), [settings["batch"]])]
