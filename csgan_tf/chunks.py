@@ -8,8 +8,8 @@ import numpy as np
 CHUNK_VALUES = 2**21  # 8 MB of float32
 
 
-def rows_per_chunk(row_shape: Sequence[int]) -> int:
-    return max(1, CHUNK_VALUES // max(1, math.prod(row_shape)))
+def rows_per_chunk(row_shape: Sequence[int], values: int = CHUNK_VALUES) -> int:
+    return max(1, values // max(1, math.prod(row_shape)))
 
 
 def index_chunks(count: int, row_shape: Sequence[int]) -> Iterator[np.ndarray]:

@@ -7,13 +7,10 @@ from absl import flags
 
 from csgan_tf.cli import shared_flags
 from csgan_tf.cli.command import Command
-from csgan_tf.config import RECOVERIES
 
 COMMAND = Command("export", __doc__)
 COMMAND.flag(flags.DEFINE_string, "export_dir", None, "A new folder.", required=True)
-COMMAND.flag(
-    flags.DEFINE_enum, "recovery", None, RECOVERIES, "Default: the method's most accurate."
-)
+shared_flags.add_recovery(COMMAND)
 COMMAND.flag(
     flags.DEFINE_bool, "versioned", False, "Write the next of 1/, 2/, ... for TensorFlow Serving."
 )

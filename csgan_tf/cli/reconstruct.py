@@ -9,7 +9,7 @@ from absl import flags
 
 from csgan_tf.cli import shared_flags
 from csgan_tf.cli.command import Command
-from csgan_tf.config import RECOVERIES, parse_image_shape
+from csgan_tf.config import parse_image_shape
 
 COMMAND = Command("reconstruct", __doc__)
 shared_flags.add_output(
@@ -17,9 +17,7 @@ shared_flags.add_output(
     ".npy of [N, H, W, C] or .tif of floats, with std in a file beside it; .npz or .mat, with "
     "every result; or a folder for PNGs.",
 )
-COMMAND.flag(
-    flags.DEFINE_enum, "recovery", None, RECOVERIES, "Default: the method's most accurate."
-)
+shared_flags.add_recovery(COMMAND)
 COMMAND.flag(
     flags.DEFINE_string, "block_positions", None, "A file with a row and a column for each block."
 )

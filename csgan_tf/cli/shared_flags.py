@@ -14,6 +14,7 @@ from csgan_tf.config import (
     CONFIGS,
     FILE_SETTINGS,
     LAYOUTS,
+    RECOVERIES,
     RECOVERY_SETTINGS,
     SPLITS,
     Config,
@@ -185,6 +186,12 @@ def add_scene(command: Command) -> None:
     command.flag(flags.DEFINE_float, "snr_db", None, "Set the noise by rms(Ax) / noise_std, in dB.")
     add_settings(command, ["pixel_range"])
     command.flag(flags.DEFINE_integer, "seed", 0, "Of the noise.")
+
+
+def add_recovery(command: Command) -> None:
+    command.flag(
+        flags.DEFINE_enum, "recovery", None, RECOVERIES, "Default: the method's most accurate."
+    )
 
 
 def add_reading(command: Command) -> None:

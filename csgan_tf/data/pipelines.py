@@ -17,6 +17,11 @@ _IMAGE_ORDER, _MEASUREMENT_ORDER, _PATCH_PLACES = range(3)
 _PREFETCHED_BATCHES = 4
 
 
+def as_floats(images: np.ndarray | tf.Tensor) -> tf.Tensor:
+    """Puts integer images on [0, 1]."""
+    return tf.image.convert_image_dtype(images, tf.float32)
+
+
 def image_batches(
     images: ImageSet,
     batch_size: int,

@@ -112,7 +112,7 @@ class Instrument:
         if has_pairs(operator):
             array = traces.with_pairs_joined(array, operator.num_measurements)
         if count > 1:
-            is_complex = np.iscomplexobj(array.take(np.arange(0)))
+            is_complex = np.iscomplexobj(array)
             length = operator.num_samples if is_complex else operator.num_measurements
             array, layout = traces.averaged(array, length, count), "rows"
         return as_rows(array, *sizes, layout, judge)

@@ -17,7 +17,7 @@ from csgan_tf.instrument.likelihood import in_double, uneven
 from csgan_tf.instrument.mistakes import OVERRIDE
 from csgan_tf.instrument.units import Units, find_units, remaining_offset
 from csgan_tf.instrument.verdict import DIMMEST, TOLERANCE, Verdict, expected_error
-from csgan_tf.recovery.observation import Observation
+from csgan_tf.recovery.observation import UNKNOWN_NOISE, Observation
 from csgan_tf.recovery.posterior import posterior_mean
 from csgan_tf.sensing.brightness import bright_level, row_levels
 from csgan_tf.sensing.operator import Operator
@@ -243,7 +243,8 @@ class Scale:
         scale, images = bright_level(self.rms) / self._operator.noise_unit or 1.0, []
         for row in self._brightest():
             operator, y = self._explained(row / scale)
-            observation, shape = Observation.of(operator, y, -1.0, 0.01), operator.image_shape
+            observation = Observation.of(operator, y, UNKNOWN_NOISE, 0.01)
+            shape = operator.image_shape
             images.append(posterior_mean(observation, tf.zeros([1, *shape]), Stationary(shape)))
         return scale * float(np.quantile(images, _WHITE_SHARE))
 

@@ -13,7 +13,7 @@ import numpy as np
 import tensorflow as tf
 
 from csgan_tf import complex_rows
-from csgan_tf.chunks import in_batches
+from csgan_tf.chunks import in_batches, rows_per_chunk
 from csgan_tf.instrument.likelihood import MOST_FREEDOM, ROUNDING, SIGNIFICANT, as_deviations
 from csgan_tf.instrument.verdict import DIMMEST
 from csgan_tf.sensing.balancing import probes
@@ -211,7 +211,7 @@ class _Fit:
         # A rough fit in float64 comes first, since a small signal may lie on a large offset.
         rough = y @ np.linalg.pinv(known)
         white = self._whiten(np.concatenate([known, y - rough @ known]))
-        size = max(1, _SOLVED_VALUES // math.prod(operator.image_shape))
+        size = rows_per_chunk(operator.image_shape, _SOLVED_VALUES)
         solved = map(self._duals_and_changes, in_batches(white, size))
         duals, changes = map(np.concatenate, zip(*solved, strict=True))
         precision = white[:count] @ duals[:count].T

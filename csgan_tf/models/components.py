@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from csgan_tf.models.trainer import as_floats
+from csgan_tf.data.pipelines import as_floats
 
 
 class Components(NamedTuple):

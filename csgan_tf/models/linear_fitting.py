@@ -7,10 +7,10 @@ import numpy as np
 import tensorflow as tf
 
 from csgan_tf.chunks import in_chunks
+from csgan_tf.data.pipelines import as_floats
 from csgan_tf.models import privacy
 from csgan_tf.models.augmentation import Shifts
 from csgan_tf.models.randomness import Draws
-from csgan_tf.models.trainer import as_floats
 from csgan_tf.recovery.linear import LinearEstimate, MeanImage
 from csgan_tf.recovery.observation import Observation
 

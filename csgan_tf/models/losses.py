@@ -53,8 +53,8 @@ def log_error(error: tf.Tensor, noisy: tf.Tensor, noisy_weight: float) -> tf.Ten
 def overlooked_noise(levels: tf.Tensor, true_level: tf.Tensor, error: tf.Tensor) -> tf.Tensor:
     """How far the noise `levels` [B, steps] lie under the true one [B], in logarithms.
 
-    A row counts as far as its noise rivals its `error`. This keeps quiet rows from driving a gauge
-    down to where the error no longer feels it, and so could never bring it back.
+    A row counts as far as its noise rivals its `error`. Quiet rows drive a gauge down to where the
+    error no longer feels it, and this is then the only pull upwards.
     """
     worth = tf.stop_gradient(true_level / (true_level + error)) ** 2
     return tf.reduce_mean(worth[:, None] * tf.nn.relu(tf.math.log(true_level[:, None] / levels)))

@@ -11,10 +11,11 @@ import numpy as np
 import tensorflow as tf
 
 from csgan_tf.chunks import spread_indices
+from csgan_tf.data.pipelines import as_floats
 from csgan_tf.models.components import Components
 from csgan_tf.models.optimizer import FusedAdam, Trapezoid
 from csgan_tf.models.randomness import Draws
-from csgan_tf.models.trainer import Logs, as_floats
+from csgan_tf.models.trainer import Logs
 from csgan_tf.networks.layers import dense
 from csgan_tf.sensing.noise import PAPER_NOISE_STD
 from csgan_tf.sensing.solving import times_transposed

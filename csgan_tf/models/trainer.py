@@ -11,6 +11,7 @@ import tensorflow as tf
 from csgan_tf.archives import Arrays
 from csgan_tf.chunks import in_chunks, rows_per_chunk
 from csgan_tf.config import Config
+from csgan_tf.data.pipelines import as_floats
 from csgan_tf.errors import InputError
 from csgan_tf.models import losses, privacy
 from csgan_tf.models.randomness import Draws
@@ -199,8 +200,3 @@ def as_batch(data: Any) -> Batch:
     if "images" in batch:
         batch["images"] = as_floats(batch["images"])
     return batch
-
-
-def as_floats(images: np.ndarray | tf.Tensor) -> tf.Tensor:
-    """Puts integer images on [0, 1]."""
-    return tf.image.convert_image_dtype(images, tf.float32)

@@ -9,10 +9,11 @@ from typing import Any, ClassVar, NamedTuple
 import tensorflow as tf
 
 from csgan_tf.networks.unrolled import LOG_VARIANCE_RANGE
-from csgan_tf.recovery.first_rows import Completed, FirstRows
+from csgan_tf.recovery.early_stop import Completed
 from csgan_tf.recovery.generative import LatentSearch, refinement
 from csgan_tf.recovery.observation import Observation
 from csgan_tf.recovery.posterior import even_variance, posterior_mean, pull
+from csgan_tf.sensing.first_rows import FirstRows
 from csgan_tf.sensing.solving import PixelVariances
 
 _LINEAR_SHARE = 0.8

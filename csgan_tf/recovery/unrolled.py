@@ -12,14 +12,15 @@ import tensorflow as tf
 from csgan_tf.config import UnrolledConfig
 from csgan_tf.networks.unrolled import Corrector, Encoder, Gauge, Generator
 from csgan_tf.recovery.data_steps import DATA_STEPS, ByCovariance, State
+from csgan_tf.recovery.early_stop import stopped_early
 from csgan_tf.recovery.error_map import ErrorMap
-from csgan_tf.recovery.first_rows import FirstRows, count_as_first_rows, stopped_early
 from csgan_tf.recovery.generative import Generate
 from csgan_tf.recovery.latent_search import GradientDescent, descend
 from csgan_tf.recovery.linear import fullest_estimate
 from csgan_tf.recovery.observation import Observation
 from csgan_tf.recovery.posterior import GENERATOR_ERROR
 from csgan_tf.recovery.reconstructor import Reconstructor, Result, as_noise_std
+from csgan_tf.sensing.first_rows import FirstRows, count_as_first_rows
 from csgan_tf.sensing.operator import Operator
 
 _RATE_UNIT = 50_000

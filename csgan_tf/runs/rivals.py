@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from csgan_tf.archives import Arrays
-from csgan_tf.chunks import in_batches, spread_indices
+from csgan_tf.chunks import in_batches, rows_per_chunk, spread_indices
 from csgan_tf.models.shipped import shipped_network
 from csgan_tf.models.state import get_state, named_variables, set_state
 from csgan_tf.recovery.baselines.gaussian import Inverse, StationaryPrior
@@ -82,6 +82,6 @@ def recovered(reconstructor: Reconstructor, block: Operator, y: np.ndarray) -> n
     """From rows, or from blocks [P, rows, columns, m]. Used once, a graph would not pay."""
     grid = y.shape[1:3] if y.ndim == 4 else (1, 1)
     operator = covering(block, np.multiply(grid, block.image_shape[:2]).tolist())
-    size = max(1, 2 * reconstructor.tile_values // math.prod(operator.image_shape))
+    size = rows_per_chunk(operator.image_shape, 2 * reconstructor.tile_values)
     tiles = (tile.reshape(-1, y.shape[-1]) for tile in in_batches(y, size))
     return np.concatenate([reconstructor.recover(operator, tf.constant(t)).images for t in tiles])

@@ -9,7 +9,9 @@ import tensorflow as tf
 import csgan_tf
 from csgan_tf import runtime
 from csgan_tf.archives import read_arrays
+from csgan_tf.models.state import named_variables
 from csgan_tf.networks.layers import convolution
+from csgan_tf.runs.trained import restore
 from tests.system.support import HALFWAY, checkpoint, spots
 
 
@@ -69,10 +71,9 @@ def test_a_lone_picture_is_convolved_alike_with_company(monkeypatch):
     np.testing.assert_allclose(layer(picture), alone, atol=1e-6, strict=True)
 
 
-def test_a_bfloat16_model_takes_float32_measurements(trained):
+def test_a_bfloat16_model_recovers_as_a_float32_one_does(trained):
     run = trained("unrolled").run
     model = csgan_tf.build_model(replace(run.config, precision="mixed_bfloat16"), run.operator)
+    restore(named_variables(model.networks()), read_arrays(trained("unrolled").path / "best.npz"))
     y = run.measure(spots(2)[0])
-    np.testing.assert_array_equal(
-        model(y), model.reconstructor().recover(run.operator, tf.constant(y)).images
-    )
+    np.testing.assert_allclose(model(y), run.model(y), atol=0.02, strict=True)

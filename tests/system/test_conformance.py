@@ -58,6 +58,7 @@ CASES = {
         "unrolled",
         BARE | {"operator": SparseOperator.of(sparse.eye(16, 64, 20), (8, 8, 1))},
     ),
+    "learned": ("unrolled", {"operator": "learned", "refinement": "covariance"}),
     "blocks": (
         "unrolled",
         {"blocks": True, "image_shape": "4,4,1", "num_measurements": 6, "refinement": "covariance"},
@@ -118,7 +119,7 @@ def test_training_moves_the_weights(case, name):
     assert any(not np.array_equal(before[key], after[key]) for key in biases)
 
 
-@pytest.mark.parametrize("name", [*MODELS, "blocks", "function", "sparse", "mask"])
+@pytest.mark.parametrize("name", [*MODELS, "learned", "blocks", "function", "sparse", "mask"])
 def test_an_interrupted_run_resumes_to_the_same_weights(case, name, tmp_path):
     whole = case(name)
     run_dir = whole.interrupted(tmp_path)

@@ -8,8 +8,8 @@ import tensorflow as tf
 import csgan_tf
 from csgan_tf.config import Config
 from csgan_tf.data.images.sources import DataSpec, open_split
-from csgan_tf.recovery.first_rows import FirstRows
 from csgan_tf.recovery.linear import LinearEstimate, LinearRecovery
+from csgan_tf.sensing.first_rows import FirstRows
 from csgan_tf.sensing.selection import first_rows
 from csgan_tf.workflows.sampling import sample_images
 from csgan_tf.workflows.training import patterns
@@ -51,6 +51,16 @@ def test_learned_rows_have_a_gaussian_rows_light_and_come_by_worth(train_split, 
         for each in (learned, random, first_rows(learned, 4), last)
     ]
     assert errors[0] < 0.75 * errors[1] and errors[2] < errors[3]
+
+
+@pytest.mark.parametrize("operator", ["learned", "learned_binary"])
+def test_learning_moves_the_patterns_from_their_start(train_split, monkeypatch, operator):
+    monkeypatch.setattr(patterns, "_IMAGES", 1000)
+    start, learned = (
+        learn_patterns(Config.create(**FLAGS, operator=operator, steps=steps), train_split)
+        for steps in (1, 100)
+    )
+    assert np.mean(abs(learned.patterns(0, 12) - start.patterns(0, 12)) > 0.1) > 0.05
 
 
 def test_patterns_for_the_class_separate_the_classes_better(train_split, test_split, digits):
@@ -127,6 +137,24 @@ def test_error_falls_with_each_further_part_of_one_acquisition(command, learned_
     assert (tmp_path / "error_by_measurements.png").exists()
 
 
+def test_training_on_rows_cut_short_lowers_their_error(learned_dir, digits, tmp_path):
+    run = csgan_tf.load(learned_dir)
+    matrix = run.operator.patterns(0, 12)
+    csgan_tf.train(tmp_path, **RUN | {"operator": matrix, "early_stop_share": 0})
+    y = run.measure(digits)[:, :3]
+    trained, untrained = (
+        np.square(each.with_first_rows(3).reconstruct(y, "refined", check=False) - digits).mean()
+        for each in (run, csgan_tf.load(tmp_path))
+    )
+    assert trained < 0.97 * untrained
+
+
+def test_a_sweep_into_a_file_is_refused_before_any_scoring(refusal, learned_dir, tmp_path):
+    (output := tmp_path / "scores").touch()
+    flags = {"run_dir": learned_dir, "num_measurements": "3,8", "output": output}
+    assert "is a file" in refusal("evaluate", **flags)
+
+
 def test_first_rows_see_nothing_of_the_later_readings():
     whole = csgan_tf.create_operator("binary01", SHAPE, 12)
     cut, images = (
@@ -136,6 +164,9 @@ def test_first_rows_see_nothing_of_the_later_readings():
     y = whole.forward(images).numpy()
     y[0, 3:] = 1e3
     np.testing.assert_allclose(cut.whiten(y), cut.project(images), atol=1e-3)
+    w = tf.random.stateless_normal([2, 12], [0, 1])
+    for forward, adjoint in (cut.forward, cut.adjoint), (cut.project, cut.backproject):
+        assert np.vdot(forward(images), w) == pytest.approx(np.vdot(images, adjoint(w)), rel=1e-3)
 
 
 @pytest.mark.parametrize(

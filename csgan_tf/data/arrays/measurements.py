@@ -136,7 +136,7 @@ def as_rows(
         array = StoredArray.of(array.label, array.values.reshape((-1, 1) if column else (1, -1)))
         layout = "rows" if column else "auto"
     shape = array.shape
-    holds_complex = np.iscomplexobj(array.take(np.arange(0)))
+    holds_complex = np.iscomplexobj(array)
     parts = 2 if is_complex and holds_complex else 1
     axis = _image_axis(array, num_measurements // parts, layout, is_complex)
     length = shape[0] if axis else shape[-1]
@@ -197,7 +197,7 @@ def _image_axis(array: StoredArray, length: int, layout: str, is_complex: bool) 
 def _take_blocks(array: StoredArray, indices: np.ndarray) -> np.ndarray:
     """Rows of an array with several leading axes, holding one slice of the first at a time."""
     outer, inner = np.divmod(indices, math.prod(array.shape[1:-1]))
-    values = np.empty((len(indices), array.shape[-1]), array.take(np.arange(0)).dtype)
+    values = np.empty((len(indices), array.shape[-1]), array.dtype)
     for index in np.unique(outer):
         here = outer == index
         values[here] = array.take(np.array([index])).reshape(-1, array.shape[-1])[inner[here]]

@@ -56,6 +56,10 @@ class StoredArray:
         with reading(self.label):
             return self._numeric(np.asarray(self._load()).reshape(self.shape))
 
+    @property
+    def dtype(self) -> np.dtype:
+        return self.take(np.arange(0)).dtype
+
     def take(self, indices: np.ndarray, axis: int = 0) -> np.ndarray:
         """The entries at `indices` along `axis`, with that axis moved to the front."""
         return np.moveaxis(self.values, axis, 0)[indices]

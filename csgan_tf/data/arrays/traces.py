@@ -3,6 +3,7 @@
 Each function gives its array back unchanged unless that is in the form which it undoes.
 """
 
+import functools
 from collections.abc import Callable, Collection
 
 import numpy as np
@@ -24,14 +25,18 @@ def without_time_axis(array: StoredArray, lengths: Collection[int]) -> StoredArr
     if len(shape) != 2 or min(shape) < 2 or (shape[0] == shape[1] and shape[0] in lengths):
         return array
     fits = any(side in lengths for side in shape)
+
+    @functools.cache
+    def lines(axis: int) -> np.ndarray:
+        """The start of every column, or the first two rows."""
+        rows = array.take(np.arange(min(shape[0], _PROBED_VALUES) if axis else 2))
+        return rows.T if axis else rows
+
     for axis, index in (1, 0), (0, 0), (1, shape[1] - 1):
         size = shape[1 - axis]
         if size < (_LEAST_AXIS if fits else 3) or (fits and size not in lengths):
             continue
-        lines = (
-            array.take(np.arange(min(size, _PROBED_VALUES))).T if axis else array.take(np.arange(2))
-        )
-        line, neighbour = lines[index], lines[abs(index - 1)]
+        line, neighbour = lines(axis)[index], lines(axis)[abs(index - 1)]
         if _is_axis(line, fits) and not _is_axis(neighbour, fits):
             notice(
                 f"{array.label}: {'column' if axis else 'row'} {index + 1} runs steadily from "
@@ -65,7 +70,7 @@ def with_parts_joined(array: StoredArray, num_samples: int) -> StoredArray:
     """Makes complex values of real and imaginary parts that lie along the last axis."""
     shape = array.shape
     is_flat = num_samples == 1 or shape == (2 * num_samples, 2)
-    if len(shape) < 2 or shape[-1] != 2 or is_flat or np.iscomplexobj(array.take(np.arange(0))):
+    if len(shape) < 2 or shape[-1] != 2 or is_flat or np.iscomplexobj(array):
         return array
     return _mapped(array, 0, lambda rows: rows[..., 0] + 1j * rows[..., 1])
 

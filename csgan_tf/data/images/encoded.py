@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from csgan_tf.data import levels
-from csgan_tf.data.images.pictures import Pictures, surveyed_indices
+from csgan_tf.data.images.pictures import SURVEYED_VALUES, Pictures, surveyed_indices
 from csgan_tf.data.reading import notice
 
 _BYTE = np.dtype(np.uint8)
-_SURVEY_VALUES = 2**26
 Extremes = dict[np.dtype, tuple[float, float]]  # The least and greatest sample of each type.
 # By the pictures' hashes, since each split opens its source again.
 _scanned: dict[int, Extremes] = {}
@@ -34,7 +33,7 @@ class EncodedPictures(Pictures):
         self.label, self.count = label, len(digests)
         self._decode, self._digests, self._given = decode, digests, pixel_range
         self._covers_bytes = covers_bytes
-        found = self._extremes(surveyed_indices(self.count), _SURVEY_VALUES)
+        found = self._extremes(surveyed_indices(self.count), SURVEYED_VALUES)
         self._ranges = {_BYTE: (0.0, 255.0)}
         # Ordinary 8-bit pictures need no more than the survey.
         if pixel_range or set(found) != {_BYTE} or found[_BYTE][1] <= 1:

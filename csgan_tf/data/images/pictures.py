@@ -12,6 +12,8 @@ from csgan_tf.chunks import index_chunks, spread_indices
 from csgan_tf.data import levels
 from csgan_tf.data.images import pixels
 
+SURVEYED_VALUES = 2**26  # The most that opening a source decodes.
+
 
 class Pictures(abc.ABC):
     """`shape` is known only where all pictures share it. `pixel_range` is as they are stored."""

@@ -17,6 +17,7 @@ from csgan_tf.data.images.image_arrays import open_image_array
 from csgan_tf.data.images.image_files import open_image_files
 from csgan_tf.data.images.image_set import CELEBA_SIZE, Fitter, ImageSet
 from csgan_tf.data.images.pictures import (
+    SURVEYED_VALUES,
     ArrayPictures,
     Pictures,
     Source,
@@ -33,7 +34,6 @@ __all__ = ["SAMPLE_PATH", "DataSpec", "ImageSet", "open_split"]
 
 SAMPLE_PATH = Path(__file__).parents[1] / "sample.npz"
 _TFDS_NAME = re.compile(r"[a-z]\w*(/[\w.-]+)?(:[\d.*]+)?")
-_SURVEY_VALUES = 2**26
 
 
 @dataclasses.dataclass(frozen=True)
@@ -99,7 +99,7 @@ def _own_shape(pictures: Pictures) -> pixels.Shape:
     """The most common size, in colour if any picture is."""
     shapes: list[tuple[int, ...]] = [pictures.shape] if pictures.shape else []
     if not shapes:
-        budget = _SURVEY_VALUES
+        budget = SURVEYED_VALUES
         for index in surveyed_indices(pictures.count):
             picture = pictures.load(index)
             shapes.append(picture.shape)

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from csgan_tf import progress
-from csgan_tf.chunks import in_batches, in_chunks
+from csgan_tf.chunks import in_batches, in_chunks, rows_per_chunk
 from csgan_tf.errors import InputError
 from csgan_tf.recovery.observation import Observation
 from csgan_tf.recovery.reconstructor import Reconstructor, Result
@@ -86,7 +86,7 @@ class Baseline(Reconstructor):
             raise InputError(f"--noise_std is {noise_std}; give a number of 0 or more.")
         graph = self._graph({name: settings[name] for name in self.choices})
         numbers = tf.constant([noise_std, *map(settings.get, self.defaults)], tf.float32)
-        size = max(1, self.tile_values // math.prod(operator.image_shape))
+        size = rows_per_chunk(operator.image_shape, self.tile_values)
         tiles = in_batches(y, size) or [y]
         parts = [graph(tf.constant(tile, tf.float32), numbers) for tile in tiles]
         return np.clip(np.concatenate(parts), 0.0, 1.0)

@@ -11,12 +11,12 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from csgan_tf import atomic
 
-_SHOWN = 12
+SHOWN = 12
 
 
 def comparison(path: Path, rows: Mapping[str, Sequence[np.ndarray]]) -> None:
     """One labelled row of images for each entry. Entries of one image each stand side by side."""
-    columns = min(_SHOWN, *(len(images) for images in rows.values()))
+    columns = min(SHOWN, *(len(images) for images in rows.values()))
     inches = 0.75 if next(iter(rows.values()))[0].shape[0] <= 64 and columns > 1 else 2.5
     tight = ConstrainedLayoutEngine(w_pad=0.01, h_pad=0.01, wspace=0, hspace=0)
     if columns == 1:

@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+from csgan_tf.errors import InputError
+from csgan_tf.paths import expanded
+
 METRICS = "metrics.json"
 COMPARISON, LATENTS, ERROR_CURVES = (
     "reconstructions.png",
@@ -9,6 +12,12 @@ COMPARISON, LATENTS, ERROR_CURVES = (
     "error_by_measurements.png",
 )
 ALL = METRICS, COMPARISON, LATENTS, ERROR_CURVES
+
+
+def as_folder(output: str | Path) -> str:
+    if Path(expanded(output)).is_file():
+        raise InputError(f"--output={output} is a file. Give a folder.")
+    return expanded(output)
 
 
 def clear(folder: str | Path) -> None:

@@ -20,7 +20,6 @@ from csgan_tf.errors import InputError
 from csgan_tf.metrics import psnr
 from csgan_tf.models.randomness import Draws
 from csgan_tf.models.vae import Vae
-from csgan_tf.paths import expanded
 from csgan_tf.recovery.baselines.baseline import Baseline
 from csgan_tf.recovery.baselines.registry import BASELINES
 from csgan_tf.recovery.compressed_classifiers import COMPRESSED_CLASSIFIERS
@@ -39,7 +38,6 @@ Metrics = dict[str, Any]
 _TUNING_PIXELS = 40_000
 _LEAST_TUNING_IMAGES = 8
 _FITTING_IMAGES = 50_000
-_KEPT_FOR_PICTURE = 12
 
 
 @dataclasses.dataclass
@@ -55,7 +53,7 @@ class _Tally:
         window = min(11, *originals.shape[1:3])
         self.mse += np.square(estimates - originals).mean(axis=(1, 2, 3)).tolist()
         self.ssim += tf.image.ssim(estimates, originals, 1.0, window).numpy().tolist()
-        self.shown += list(estimates[: _KEPT_FOR_PICTURE - len(self.shown)].copy())
+        self.shown += list(estimates[: figures.SHOWN - len(self.shown)].copy())
 
     def summary(self) -> dict[str, float]:
         mse = np.array(self.mse)
@@ -78,7 +76,7 @@ class _Trust:
         std, errors = result["std"][window], abs(result["images"][window] - originals)
         self.expected += np.square(std).mean(axis=(1, 2, 3)).tolist()
         self.covered += np.mean(errors <= 2 * std, axis=(1, 2, 3)).tolist()
-        self.shown += list(std_as_picture(std[: _KEPT_FOR_PICTURE - len(self.shown)]))
+        self.shown += list(std_as_picture(std[: figures.SHOWN - len(self.shown)]))
 
     def summary(self) -> Metrics:
         scores = {"expected_mse": self.expected, "within_two_std": self.covered}
@@ -96,9 +94,7 @@ def evaluate(
     known = [*BASELINES, *COMPRESSED_CLASSIFIERS]
     if unknown := [name for name in baselines if name not in known]:
         raise InputError(f"There is no baseline {unknown[0]}; use any of {', '.join(known)}.")
-    output = None if output is None else expanded(output)
-    if output is not None and Path(output).is_file():
-        raise InputError(f"--output={output} is a file. Give a folder.")
+    output = None if output is None else files.as_folder(output)
     simulation = Simulation(run, Scene(**scene), for_scores=True)
     images = simulation.images
     labels = _labels_of_run(run, images)
@@ -123,7 +119,7 @@ def evaluate(
                 tallies.setdefault(name, _Tally()).add(estimate, chunk)
             for name, classify in classifiers.items():
                 predictions[name].append(classify(y, result))
-            originals += list(chunk[: _KEPT_FOR_PICTURE - len(originals)].copy())
+            originals += list(chunk[: figures.SHOWN - len(originals)].copy())
             latents += [result["latents"]] if "latents" in result else []
             trust.add(result, chunk)
             valid.append(result["valid"].ravel())

@@ -14,6 +14,7 @@ def sweep(
     run: Run, counts: Sequence[int], baselines: Sequence[str], output: str | Path, **scene: Any
 ) -> list[Metrics]:
     """`evaluate` for each count. `output` gets the list as metrics.json, and a plot."""
+    output = files.as_folder(output)
     shorter = [run.with_first_rows(count) for count in counts]
     scores = [evaluate(each, baselines, **scene) for each in shorter]
     files.clear(output)

@@ -21,6 +21,7 @@ from csgan_tf.instrument.units import prefers_columns
 from csgan_tf.models.photo_lessons import drawn_batches
 from csgan_tf.models.registry import MODELS
 from csgan_tf.runs.directory import Description
+from csgan_tf.sensing.first_rows import MOST_PATTERNS
 from csgan_tf.sensing.noise import noise_floor, simulate
 from csgan_tf.sensing.operator import Operator
 from csgan_tf.sensing.registry import check_options
@@ -126,8 +127,8 @@ class TrainingData:
         config = resolving.resolved(config, operator, images, rows)
         if chosen.get("early_stop_share") and not getattr(config, "early_stop_share", 0):
             raise InputError(
-                "--early_stop_share needs whole images, and at most 1,024 real patterns that are "
-                "independent of each other. Leave it out."
+                f"--early_stop_share needs whole images, and at most {MOST_PATTERNS:,} real "
+                "patterns that are independent of each other. Leave it out."
             )
         class_names = (
             images.class_names

@@ -14,9 +14,9 @@ from csgan_tf.models.components import Components
 from csgan_tf.models.patterns import PatternDesign
 from csgan_tf.models.shipped import shipped_network
 from csgan_tf.networks.layers import constructing
-from csgan_tf.recovery.first_rows import MOST_PATTERNS
 from csgan_tf.recovery.photo.reconstructor import PhotoRecovery
 from csgan_tf.runs.rivals import trial
+from csgan_tf.sensing.first_rows import MOST_PATTERNS
 from csgan_tf.sensing.limits import check_matrix_size
 from csgan_tf.sensing.matrix import MatrixOperator
 from csgan_tf.sensing.noise import noise_floor

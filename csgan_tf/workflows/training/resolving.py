@@ -30,7 +30,7 @@ from csgan_tf.models.registry import MODELS
 from csgan_tf.models.shipped import count_rounds, shipped_weights
 from csgan_tf.models.vae import suits_bernoulli
 from csgan_tf.paths import expanded
-from csgan_tf.recovery.first_rows import can_stop_early
+from csgan_tf.sensing.first_rows import can_stop_early
 from csgan_tf.sensing.operator import Operator
 from csgan_tf.workflows.published import identify
 from csgan_tf.workflows.sampling import sample_images

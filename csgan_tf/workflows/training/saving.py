@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from csgan_tf.archives import Arrays, write_arrays, write_json
+from csgan_tf.data.pipelines import as_floats
 from csgan_tf.errors import InputError
 from csgan_tf.models.state import get_state, named_variables, set_state
-from csgan_tf.models.trainer import Trainer, as_floats
+from csgan_tf.models.trainer import Trainer
 from csgan_tf.runs.directory import Description, RunDirectory
 from csgan_tf.runs.rivals import Rivals, trial, winner
 from csgan_tf.runs.trained import inference_model
