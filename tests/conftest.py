@@ -1,3 +1,4 @@
+import gc
 import os
 
 # Before TensorFlow loads, or it logs a traceback for every error that a test provokes.
@@ -5,3 +6,5 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # The tests' operations are too small to share out, and idle threads would spin against each other.
 for name in "TF_NUM_INTRAOP", "TF_NUM_INTEROP", "OMP_NUM", "OPENBLAS_NUM":
     os.environ.setdefault(f"{name}_THREADS", "1")
+# Tracing makes many objects that live on, and searching them for garbage so often is wasted.
+gc.set_threshold(100_000)
