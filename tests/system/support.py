@@ -34,9 +34,6 @@ TINY = {
     "restarts": 2,
     "search_steps": 5,
     "refinement": "variances",
-    # By default, so few measurements would go without these two.
-    "leak": 0.1,
-    "overlooked_noise_weight": 0.05,
     "precision": "float32",
     "xla": "off",
 }

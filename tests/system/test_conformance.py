@@ -42,6 +42,9 @@ BY_OPTIONS = {name: {"operator": name} | each for name, each in OPTIONS.items()}
 # Training, storing and exporting differ only by an operator's class, so one of each is enough.
 SAME_CLASS = {"gaussian", "binary", "binary01", "binary_pairs"}
 SAME_CLASS |= {"hadamard", "hadamard_natural", "hadamard_cake"}
+LEARNED = {"operator": "learned", "refinement": "covariance"}
+# Defaults that the other cases have too few measurements to get.
+OF_MANY_ROWS = {"leak": 0.1, "overlooked_noise_weight": 0.05}
 CASES = {
     **{method: (method, {}) for method in MODELS},
     "pretraining": ("pretraining", {"image_shape": "8,8,1", "blocks": False, "batch_size": 2}),
@@ -58,7 +61,7 @@ CASES = {
         "unrolled",
         BARE | {"operator": SparseOperator.of(sparse.eye(16, 64, 20), (8, 8, 1))},
     ),
-    "learned": ("unrolled", {"operator": "learned", "refinement": "covariance"}),
+    "learned": ("unrolled", LEARNED | OF_MANY_ROWS),
     "blocks": (
         "unrolled",
         {"blocks": True, "image_shape": "4,4,1", "num_measurements": 6, "refinement": "covariance"},
