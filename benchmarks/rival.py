@@ -59,7 +59,7 @@ def score_ours(run: Run) -> dict[str, float]:
     }
 
 
-def train_rival(run: Run, problem: Path, budget: float) -> dict[str, Any]:
+def train_rival(run: Run, problem: Path, cell: str) -> dict[str, Any]:
     splits = {
         name: open_split(data_spec(run.config), name) for name in ("train", "validation", "test")
     }
@@ -74,6 +74,7 @@ def train_rival(run: Run, problem: Path, budget: float) -> dict[str, Any]:
     if SETTINGS.value:
         settings = STOCK | json.loads(SETTINGS.value)
         return {"deepinv": settings | peer(problem, settings)}
+    budget = BUDGET.value or cost_of(cell)
     tried = [each | peer(problem, each | {"seconds": TRIAL_CORE_SECONDS}) for each in CANDIDATES]
     best = min(tried, key=lambda each: each["validation"])
     # Counted in steps, the long training does not depend on what else the machine does meanwhile.
@@ -93,9 +94,8 @@ def main(_: list[str]) -> None:
     print_header("Cell", "Default", "deepinv", "Ratio", "Images a core-second: ours, deepinv's")
     for cell in CELLS.value:
         run = csgan_tf.load(Path(RUNS.value, cell))
-        budget = BUDGET.value or cost_of(cell)
         with tempfile.TemporaryDirectory() as folder:
-            record = train_rival(run, Path(folder, "problem.npz"), budget)
+            record = train_rival(run, Path(folder, "problem.npz"), cell)
         record["ours"] = score_ours(run)
         write_json(RESULTS / f"{cell}_rival.json", record)
         both = record["ours"], record["deepinv"]

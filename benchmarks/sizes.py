@@ -4,7 +4,7 @@
 
 The scenes are Kodak pictures, or mosaics of them, and each operator and side has a process of its
 own. The command is timed from its start. Python is one call of `csgan_tf.reconstruct`, with the
-operator's set-up. The SavedModel is timed once it is loaded. Needs an idle machine.
+operator's set-up. The SavedModel is timed once it is loaded and warm. Needs an idle machine.
 """
 
 import io
@@ -104,6 +104,7 @@ def through_saved_model(given: dict[str, Any], y: np.ndarray, _: np.ndarray, fol
 
     saved = tf.saved_model.load(str(csgan_tf.pretrained(**given).export(folder / "export")))
     signature = saved.signatures["picture" if "blocks" in given else "serving_default"]
+    signature(measurements=tf.constant(y))  # The first call optimises the graph, for seconds.
     return f"{seconds(lambda: signature(measurements=tf.constant(y))):.2g} s"
 
 
