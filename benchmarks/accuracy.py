@@ -61,7 +61,7 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
         for m in (10, 25, 50, 100, 200, 400)
     },
     **{
-        f"classes_{m}": (f"{MNIST} --num_measurements={m} --steps=2500", CLASSES)
+        f"classes_{m}": (f"{MNIST} --num_measurements={m} {SHORT}", CLASSES)
         for m in (8, 39, 78, 196)
     },
     **{
