@@ -22,12 +22,14 @@ from absl import app, flags
 from PIL import Image
 from timing import print_header, print_row, run_command, seconds
 
+RAW_GAIN = 1000
 NAMES = "hadamard inpainting superresolution mask convolution radon sparse function blocks"
 SHARED = flags.DEFINE_string("shared", None, "Holds data/photos.", required=True)
 OPERATORS = flags.DEFINE_list("operators", NAMES.split(), "Which to time.")
 SIDES = flags.DEFINE_list("sides", ["64", "256", "1024", "2048"], "Of the picture.")
 PICTURES = flags.DEFINE_integer("pictures", 1, "How many are recovered at once.")
 INTERFACES = flags.DEFINE_list("interfaces", ["command", "Python", "SavedModel"], "Which to time.")
+RAW = flags.DEFINE_bool("raw", False, "Give y a gain and an offset that are not told.")
 CHANNELS = flags.DEFINE_integer("channels", 1, "1 or 3.")
 
 
@@ -113,13 +115,19 @@ THROUGH = {"command": through_command, "Python": through_python, "SavedModel": t
 
 
 def costs(
-    interfaces: list[str], name: str, shared: str, shape: tuple[int, int, int], count: int
+    interfaces: list[str],
+    name: str,
+    shared: str,
+    shape: tuple[int, int, int],
+    count: int,
+    raw: bool,
 ) -> list[str]:
     import csgan_tf
 
     truth = pictures(shared, count, *shape[1:])
     given: dict[str, Any] = {"image_shape": shape} | described(name, shape)
     y = csgan_tf.pretrained(**given).measure(truth)
+    y = RAW_GAIN * (y + y.std()) if raw else y
     with tempfile.TemporaryDirectory() as folder:
         return [THROUGH[each](given, y, truth, Path(folder)) for each in interfaces]
 
@@ -129,7 +137,7 @@ def main(_: list[str]) -> None:
     print_header("Operator", "Side", *interfaces)
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         for name, side in itertools.product(OPERATORS.value, map(int, SIDES.value)):
-            case = name, SHARED.value, (side, side, CHANNELS.value), PICTURES.value
+            case = name, SHARED.value, (side, side, CHANNELS.value), PICTURES.value, RAW.value
             print_row(name, side, *pool.submit(costs, interfaces, *case).result())
 
 

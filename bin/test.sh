@@ -5,4 +5,4 @@ cd "$(dirname "$0")/.."
 
 bin/setup.sh test
 # Most of the time goes to tracing graphs, which uses one core, so two processes halve it.
-exec .venv/bin/python -m pytest --quiet --numprocesses=2 --dist=loadfile "$@"
+exec .venv/bin/python -m pytest --quiet --numprocesses=2 --dist=loadgroup "$@"

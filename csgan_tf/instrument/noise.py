@@ -5,7 +5,7 @@ import tensorflow as tf
 
 from csgan_tf.chunks import rows_per_chunk
 from csgan_tf.instrument.likelihood import MOST_FREEDOM, SIGNIFICANT, Likelihood, in_double
-from csgan_tf.recovery.observation import Observation
+from csgan_tf.recovery.observation import UNKNOWN_NOISE, Observation
 from csgan_tf.recovery.photo.withholding import withholding
 from csgan_tf.sensing.brightness import row_levels
 from csgan_tf.sensing.operator import Operator
@@ -78,5 +78,5 @@ def _is_sparse(operator: Operator, y: np.ndarray, noise_std: float, floor_level:
     traced = operator.cached(
         (_is_sparse, floor_level), lambda: tf.function(wins, specs, autograph=False)
     )
-    rows, told = np.tile(y, (2, 1)), np.repeat([-1.0, noise_std], len(y))
+    rows, told = np.tile(y, (2, 1)), np.repeat([UNKNOWN_NOISE, noise_std], len(y))
     return bool(traced(np.float32(rows), np.float32(told)))

@@ -2,6 +2,7 @@
 
 import itertools
 
+import numpy as np
 import tensorflow as tf
 
 
@@ -23,6 +24,11 @@ def hartley(values: tf.Tensor, axes: int) -> tf.Tensor:
     spectrum = (tf.signal.fft if axes == 1 else tf.signal.fft2d)(as_complex(values))
     size = tf.cast(tf.reduce_prod(tf.shape(values)[-axes:]), values.dtype)
     return (tf.math.real(spectrum) - tf.math.imag(spectrum)) * tf.math.rsqrt(size)
+
+
+def radii(height: int, width: int) -> np.ndarray:
+    """Each frequency's distance from zero, in cycles a pixel and in the order of an FFT."""
+    return np.hypot(np.fft.fftfreq(height)[:, None], np.fft.fftfreq(width))
 
 
 def fast_length(least: int) -> int:

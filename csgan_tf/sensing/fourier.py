@@ -68,7 +68,7 @@ def random_mask(request: Request) -> Operator:
     """
     height, width, _ = request.image_shape
     count = request.count(request.image_size, numbers_each=2)
-    radius = np.hypot(np.fft.fftfreq(height)[:, None], np.fft.fftfreq(width))
+    radius = fft.radii(height, width)
     # Sorting exponential waits, each divided by its chance, draws without replacement.
     waits = request.rng().exponential(size=height * width) * radius.ravel() ** _DENSITY_DECAY
     order = np.lexsort([waits, np.arange(height * width) > opposites(height, width)])

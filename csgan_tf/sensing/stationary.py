@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from csgan_tf.chunks import index_chunks
 from csgan_tf.sensing.balancing import Map, probes
-from csgan_tf.sensing.fft import fast_length, to_images, to_planes
+from csgan_tf.sensing.fft import fast_length, radii, to_images, to_planes
 from csgan_tf.sensing.limits import has_dense_estimate
 from csgan_tf.sensing.operator import Operator
 from csgan_tf.sensing.solving import Covariance, Eigenform, conjugate_gradients, diagonalize
@@ -142,8 +142,7 @@ def _on_plane(shape: tuple[int, int, int], margin: int) -> tuple[list[int], tf.T
 
 
 def _power(height: int, width: int) -> np.ndarray:
-    squares = np.add.outer(np.fft.fftfreq(height) ** 2, np.fft.fftfreq(width) ** 2)
-    return _POWER * (squares + _LOWEST_FREQUENCY**2) ** _EXPONENT
+    return _POWER * (radii(height, width) ** 2 + _LOWEST_FREQUENCY**2) ** _EXPONENT
 
 
 def _colours(channels: int) -> tuple[np.ndarray, np.ndarray]:

@@ -49,7 +49,7 @@ class Graph:
         self._fixed_rows = None
         if operator.departure or reconstructor.searches:
             self._fixed_rows = 1 if operator.departure or repeatable else _SEARCH_TILE_ROWS
-        fitting = max(_LEAST_TILE_ROWS, reconstructor.tile_values // math.prod(shape))
+        fitting = max(_LEAST_TILE_ROWS, rows_per_chunk(shape, reconstructor.tile_values))
         self._most_rows = min(fitting, rows_per_chunk(shape))
 
     def __call__(self, y: np.ndarray, noise_std: float | None = None) -> Arrays:

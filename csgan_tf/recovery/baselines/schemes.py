@@ -17,7 +17,7 @@ type Count = tf.Tensor | float
 # These set how fast split Bregman converges, not what it converges to. The first is in pixel units.
 _BREGMAN_THRESHOLD, _DATA_SHARE = 0.3, 0.3
 _OVER_RELAXATION = 1.8
-_PARTS = 20  # of a solve, for its progress bar
+_MOST_PARTS = 20  # of a solve, for its progress bar
 # Shrinkage barely moves x when λ is small, so λ starts here and falls to its true value.
 _FIRST_STRENGTH = 0.3
 _CONTINUATION_SHARE = 0.6
@@ -72,8 +72,9 @@ def minimize(problem: Problem, scheme: Scheme, iterations: int) -> tf.Tensor:
 
     # Tracing one iteration is quicker than running hundreds in Python.
     traced = tf.function(part, autograph=False).get_concrete_function(state, *tf.ones([2]))
-    edges = [tf.constant(float(each * iterations // _PARTS)) for each in range(_PARTS + 1)]
-    for start, stop in if_long("Recovering", _PARTS, itertools.pairwise(edges), "part"):
+    parts = min(_MOST_PARTS, iterations)
+    edges = [tf.constant(float(each * iterations // parts)) for each in range(parts + 1)]
+    for start, stop in if_long("Recovering", parts, itertools.pairwise(edges), "part"):
         state = traced(state, start, stop)
     return state[0]
 

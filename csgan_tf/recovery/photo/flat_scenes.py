@@ -32,11 +32,11 @@ class OrFlat(Reconstructor):
             # What the network's error would miss the withheld entries by.
             usual = expected * visibility(observation.operator.block)
 
-            def is_win(missed: tf.Tensor, *_: tf.Tensor) -> tf.Tensor:
+            def is_win(missed: tf.Tensor) -> tf.Tensor:
                 return is_flat & (missed < _CLEAR_WIN * usual)
 
             # Not at the judged noise: to the network, points on black look much like noise.
-            flat, missed = withholding(observation, is_win)
+            flat, missed = withholding(observation, lambda least, _: is_win(least))
             wins = is_win(missed)
             # Withheld entries miss what no entry sees, so `std` gains only half as many dB.
             surer = tf.where(wins, (missed / usual) ** 0.25, 1.0)[:, None, None, None]
