@@ -38,7 +38,6 @@ CLASSES = {"classes": "--num_images=10000 --baselines=smashed_filter,perceptron"
 ALL_CLASSES = {"classes": "--num_images=10000"}
 NOISE = {f"{db}_db": f"--snr_db={db} --baselines=linear" for db in (40, 20, 10)}
 VALIDATION = {"validation": f"--split=validation {RIVALS}"}
-SEARCH_OF_CSGAN = {"search_of_csgan": "--prior_weight=1 --search_rate=1"}
 SEARCH_OF_DCGAN = {"search_of_dcgan": "--prior_weight=15 --search_rate=0.2"}
 SET_11 = {"noiseless": "--data={shared}/data/natural/test --noise_std=0 --baselines=linear"}
 PLAIN, LINEAR = {"floor": ""}, {"floor": "--baselines=linear"}
@@ -113,8 +112,6 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
         f"--data={{shared}}/data/frey_faces.npy --num_measurements=50 {SHORT}",
         {"floor": RIVALS},
     ),
-    "csgan_100": (f"{MNIST} --num_measurements=100 --method=csgan", PLAIN),
-    "dcgan_100": (f"{MNIST} --num_measurements=100 --method=dcgan", PLAIN | SEARCH_OF_CSGAN),
     **{
         f"paper_{method}": (
             f"{MNIST} --num_measurements=100 --method={method} --preset=paper --steps=1300 "
@@ -141,21 +138,9 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
     },
     "vae_78": (f"{MNIST} --num_measurements=78 --method=vae", PLAIN),
     "csvae_78": (f"{MNIST} --num_measurements=78 --method=csvae", PLAIN),
-    "faces_500": (f"{FACES} --num_measurements=500", LINEAR),
-    "faces_csgan": (
-        f"{FACES} --num_measurements=500 --method=csgan",
-        {"floor": "--num_images=100 --restarts=3"},
-    ),
-    "faces_superresolution": (f"{FACES} --operator=superresolution --steps=3000", LINEAR),
-    "natural": (NATURAL, SET_11),
-    **{
-        f"{name}_{precision}": (f"{data} {SHORTER} --precision={precision}", scores)
-        for name, data, scores in (
-            ("natural", NATURAL, SET_11),
-            ("faces", f"{FACES} --num_measurements=500", PLAIN),
-        )
-        for precision in ("float32", "mixed_bfloat16")
-    },
+    "faces_500": (f"{FACES} --num_measurements=500 {SHORTER}", LINEAR),
+    "faces_superresolution": (f"{FACES} --operator=superresolution {SHORTER}", LINEAR),
+    "natural": (f"{NATURAL} {SHORTER}", SET_11),
 }
 
 

@@ -21,7 +21,8 @@ from csgan_tf.sensing.stationary import Stationary
 
 _HIGHLIGHT_SHARE = 0.001
 _NOISE_LEVELS = 10.0 ** np.arange(-3, 3)
-_MOST_NOISE_PROBES = 16
+# Noise is drawn for about so many whitened entries, in one row at least.
+_NOISE_ENTRIES, _MOST_NOISE_ROWS = 2**14, 16
 _SOLVER_STEPS = 30
 # Large pictures are quicker one at a time: each stops when it settles, and needs no transposing.
 _SOLVED_VALUES = 2**18
@@ -35,7 +36,7 @@ class _Parts(NamedTuple):
     textures: np.ndarray  # the images that go with those, [parts, pixels]
 
 
-class _Solved(NamedTuple):
+class _Fitted(NamedTuple):
     weights: np.ndarray  # of the fit's directions, [rows, directions]
     precision: np.ndarray  # of those weights, for a texture of the prior's own size
     energy: np.ndarray  # rᵀ K⁻¹ r of what the directions leave, [rows]
@@ -53,31 +54,35 @@ class _Solver:
         self.operator, self.y = operator, y
         known = _known_directions(operator, seeks_offset)
         # In an orthogonal basis, nearly parallel directions do not magnify the solver's error.
-        self.basis, sizes = np.linalg.qr(np.reshape([*known.values()], (-1, y.shape[1])).T)
-        self.directions = dict(zip(known, sizes.T, strict=True))
-        self._at_once = rows_per_chunk(operator.image_shape, _SOLVED_VALUES)
-        self.own, self.of_noise = functools.cache(self._own), functools.cache(self._of_noise)
+        self.basis, triangle = np.linalg.qr(np.reshape([*known.values()], (-1, y.shape[1])).T)
+        self.directions = dict(zip(known, triangle.T, strict=True))
+        self._of_y: dict[float, _Parts] = {}
+        self._of_noise: dict[float, _Parts] = {}
 
     @functools.cached_property
     def noise(self) -> np.ndarray:
-        """Rows of white noise at a level of one. One long row tells as much as many short ones."""
-        shape = min(self._at_once, _MOST_NOISE_PROBES), self.operator.num_measurements
-        return self.operator.noise_unit * in_double(probes(*shape))
+        """Rows of white noise at a level of one."""
+        operator = self.operator
+        count = min(rows_per_chunk([operator.rank], _NOISE_ENTRIES), _MOST_NOISE_ROWS)
+        return operator.noise_unit * in_double(probes(count, operator.num_measurements))
 
-    def _own(self, noise_level: float) -> _Parts:
-        return self._parts(np.concatenate([self.basis.T, self._rest(self.y)]), noise_level)
+    def parts_of_y(self, noise_level: float) -> _Parts:
+        if noise_level not in self._of_y:
+            rows = np.concatenate([self.basis.T, self._rest(self.y)])
+            self._of_y[noise_level] = self._solve(rows, noise_level)
+        return self._of_y[noise_level]
 
-    def _of_noise(self, noise_level: float) -> _Parts:
-        pairs = zip(
-            self.own(noise_level), self._parts(self._rest(self.noise), noise_level), strict=True
-        )
+    def parts_of_noise(self, noise_level: float) -> _Parts:
+        if noise_level not in self._of_noise:
+            self._of_noise[noise_level] = self._solve(self._rest(self.noise), noise_level)
+        pairs = zip(self.parts_of_y(noise_level), self._of_noise[noise_level], strict=True)
         return _Parts(*(np.concatenate([own[: len(self.directions)], new]) for own, new in pairs))
 
     def _rest(self, y: np.ndarray) -> np.ndarray:
         """In float64, since a small signal may lie on a large offset."""
         return y - y @ self.basis @ self.basis.T
 
-    def _parts(self, rows: np.ndarray, noise_level: float) -> _Parts:
+    def _solve(self, rows: np.ndarray, noise_level: float) -> _Parts:
         def solved(white: np.ndarray) -> list[np.ndarray]:
             sizes = np.linalg.norm(white, axis=1, keepdims=True) + 1e-100
             solution = self.operator.solve(
@@ -89,7 +94,8 @@ class _Solver:
             return [np.reshape(each, (len(white), -1)) * sizes for each in solution]
 
         white = _whiten(self.operator, rows)
-        batches = map(solved, in_batches(white, self._at_once))
+        at_once = rows_per_chunk(self.operator.image_shape, _SOLVED_VALUES)
+        batches = map(solved, in_batches(white, at_once))
         return _Parts(white, *map(np.concatenate, zip(*batches, strict=True)))
 
 
@@ -143,8 +149,8 @@ class TextureFit:
     @functools.cached_property
     def highlight(self) -> float:
         """The value of the brightest parts of x, which is negative if y is inverted."""
-        parts = self._solver.own(self._noise_level)
-        own = self.without_offset()._solve(self._solver.y - self.offset, parts)
+        parts = self._solver.parts_of_y(self._noise_level)
+        own = self.without_offset()._combine(self._solver.y - self.offset, parts)
         if "level" not in self._directions:  # Only the contrast was measured.
             return float(np.ptp(own.textures, axis=1).max())
         images = own.weights + own.textures
@@ -159,10 +165,15 @@ class TextureFit:
     @property
     def shows_picture(self) -> bool:
         """Whether the prior explains y, apart from an offset, far better than it does noise."""
+        if self._freedom < 1:
+            return False
         noise, as_noise = self._of_noise, self._energy_as_noise(self._solver.noise)
         chance = np.log(noise.energy / as_noise)
-        # For white z, log(zᵀMz / zᵀz) has the variance 2 tr(M²) / tr(M)² - 2 / len(z).
-        variance = 2 * max(np.mean(noise.steepness / noise.energy**2 - 1 / as_noise), 0.0)
+        # For white z, log(zᵀMz / zᵀz) has the variance 2 tr(M²) / tr(M)² - 2 / len(z). The means
+        # of the steepness, the energy and the energy as noise estimate those three.
+        variance = 2 * max(
+            noise.steepness.mean() / noise.energy.mean() ** 2 - 1 / as_noise.mean(), 0
+        )
         weights = np.var(self._solver.y, axis=1) + 1e-200  # Dark rows have little to say.
         lead = chance.mean() - np.average(self.surprises, weights=weights)
         return bool(lead > SIGNIFICANT * math.sqrt(variance * (1 + 1 / len(chance))))
@@ -184,16 +195,17 @@ class TextureFit:
         return float(inverse[-1, -1] / np.mean(self._freedom / self._own.energy))
 
     @functools.cached_property
-    def _own(self) -> _Solved:
-        return self._solve(self._solver.y, self._solver.own(self._noise_level))
+    def _own(self) -> _Fitted:
+        return self._combine(self._solver.y, self._solver.parts_of_y(self._noise_level))
 
     @functools.cached_property
-    def _of_noise(self) -> _Solved:
-        return self._solve(self._solver.noise, self._solver.of_noise(self._noise_level))
+    def _of_noise(self) -> _Fitted:
+        return self._combine(self._solver.noise, self._solver.parts_of_noise(self._noise_level))
 
-    def _solve(self, y: np.ndarray, parts: _Parts) -> _Solved:
+    def _combine(self, y: np.ndarray, parts: _Parts) -> _Fitted:
         """`parts` are those of y, or of rows that differ from y only in the known directions."""
         basis, count = self._solver.basis, len(self._directions)
+        # Both are held as coefficients of the parts: [rows, parts] and [directions, parts].
         rows = np.c_[y @ basis, np.eye(len(y))]
         known = np.zeros((count, rows.shape[1]))
         known[:, : basis.shape[1]] = np.reshape(
@@ -205,7 +217,7 @@ class TextureFit:
         residuals, duals, textures = ((rows - weights @ known) @ each for each in parts)
         energy = np.maximum(np.sum(residuals * duals, axis=1), 1e-200)
         steepness = duals**2 @ self._solver.operator.noise_profile
-        return _Solved(weights, precision, energy, steepness, textures)
+        return _Fitted(weights, precision, energy, steepness, textures)
 
     def _energy_as_noise(self, y: np.ndarray) -> np.ndarray:
         operator = self._solver.operator
@@ -220,7 +232,8 @@ def _known_directions(operator: Operator, seeks_offset: bool) -> dict[str, np.nd
     even = np.ones_like(glow)
     white = _whiten(operator, np.stack([*found.values(), even])) / np.sqrt(operator.noise_profile)
     apart = abs(np.asarray(np.linalg.qr(white.T, "r"))[-1, -1]) * unit
-    return found | ({"offset": even} if seeks_offset and apart > 1e-3 * len(even) ** 0.5 else {})
+    is_apart = operator.rank > len(found) and apart > 1e-3 * len(even) ** 0.5
+    return found | ({"offset": even} if seeks_offset and is_apart else {})
 
 
 def _whiten(operator: Operator, y: np.ndarray) -> np.ndarray:
