@@ -4,7 +4,7 @@
 
 The scenes are Kodak pictures, or mosaics of them, and each operator and side has a process of its
 own. The command is timed from its start. Python is one call of `csgan_tf.reconstruct`, with the
-operator's set-up. The SavedModel is timed once it is loaded and warm. Needs an idle machine.
+operator's set-up. The SavedModel is timed once it is loaded. Needs an idle machine.
 """
 
 import io
@@ -23,6 +23,8 @@ from PIL import Image
 from timing import print_header, print_row, run_command, seconds
 
 RAW_GAIN = 1000
+# The first call of a SavedModel also optimises its graph, which is little of a call this long.
+LONG_CALL = 45
 NAMES = "hadamard inpainting superresolution mask convolution radon sparse function blocks"
 SHARED = flags.DEFINE_string("shared", None, "Holds data/photos.", required=True)
 OPERATORS = flags.DEFINE_list("operators", NAMES.split(), "Which to time.")
@@ -77,8 +79,7 @@ def through_python(given: dict[str, Any], y: np.ndarray, truth: np.ndarray, _: P
     start = time.perf_counter()
     images = csgan_tf.reconstruct(y, **given)[:, : truth.shape[1], : truth.shape[2]]
     taken = time.perf_counter() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    return f"{taken:.1f} s, {peak:.1f} GB, {psnr(np.square(images - truth).mean()):.1f} dB"
+    return f"{taken:.1f} s, {peak_gb():.1f} GB, {psnr(np.square(images - truth).mean()):.1f} dB"
 
 
 def through_command(given: dict[str, Any], y: np.ndarray, _: np.ndarray, folder: Path) -> str:
@@ -106,8 +107,18 @@ def through_saved_model(given: dict[str, Any], y: np.ndarray, _: np.ndarray, fol
 
     saved = tf.saved_model.load(str(csgan_tf.pretrained(**given).export(folder / "export")))
     signature = saved.signatures["picture" if "blocks" in given else "serving_default"]
-    signature(measurements=tf.constant(y))  # The first call optimises the graph, for seconds.
-    return f"{seconds(lambda: signature(measurements=tf.constant(y))):.2g} s"
+    start = time.perf_counter()
+    signature(measurements=tf.constant(y))
+    first = time.perf_counter() - start
+    if first > LONG_CALL:
+        return f"first {first:.0f} s, {peak_gb():.1f} GB"
+    warm = seconds(lambda: signature(measurements=tf.constant(y)), budget=1.0)
+    return f"first {first:.1f} s, then {warm:.3g} s, {peak_gb():.1f} GB"
+
+
+def peak_gb() -> float:
+    """Of this process so far, so it covers the interfaces before this one."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
 # In this order, since the peak memory of a command starts from that of its parent.

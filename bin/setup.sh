@@ -4,4 +4,5 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 [ -x .venv/bin/python ] || "python$(<.python-version)" -m venv .venv
-.venv/bin/python -m pip install --quiet --editable ".${1:+[$1]}"
+# Most of TensorFlow is never imported, so compiling all of it is wasted time.
+.venv/bin/python -m pip install --quiet --no-compile --editable ".${1:+[$1]}"

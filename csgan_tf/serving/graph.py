@@ -133,7 +133,9 @@ class Graph:
         """Tiles keep the work in the processor's cache, and in flat memory."""
         count, width, most = tf.shape(y)[0], y.shape[1], self._fixed_rows or self._most_rows
         tiles = tf.maximum(1, (count + most - 1) // most)
-        size = self._fixed_rows or tf.maximum(1, (count + tiles - 1) // tiles)
+        # Given a fixed size, TensorFlow keeps every picture of zeros or ones as a constant.
+        size = tf.maximum(1, (count + tiles - 1) // tiles)
+        size = most if self.reconstructor.searches else size
         padded = tf.reshape(tf.pad(y, [[0, tiles * size - count], [0, 0]]), [tiles, size, width])
         stacked = _for_each(function, padded)
         return {

@@ -1,4 +1,3 @@
-import logging
 import os
 import struct
 from pathlib import Path
@@ -318,10 +317,7 @@ def test_text_as_people_save_it(tmp_path, text, expected):
         ("0\n111.2\n222.5\n", "read as a header"),
     ],
 )
-def test_a_row_that_may_hold_values_is_not_left_out_quietly(
-    tmp_path, caplog, monkeypatch, text, warning
-):
-    monkeypatch.setattr(logging.getLogger("csgan_tf"), "propagate", True)
+def test_a_row_that_may_hold_values_is_not_left_out_quietly(tmp_path, caplog, text, warning):
     (tmp_path / "a.csv").write_text(text)
     assert len(read_array(str(tmp_path / "a.csv"))) == 2
     assert [each.levelname for each in caplog.records if warning in each.message] == ["WARNING"]

@@ -1,5 +1,4 @@
 import gc
-import logging
 import random
 import weakref
 
@@ -120,8 +119,7 @@ def test_valid_rows_from_much_brighter_patterns_are_not_refused(run, digits):
         assert error(other.reconstruct(y, gain=gain), digits[:64]) < 0.1 * digits.var()
 
 
-def test_one_glitch_does_not_set_the_gain_and_is_reported(run, y, digits, caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("csgan_tf"), "propagate", True)
+def test_one_glitch_does_not_set_the_gain_and_is_reported(run, y, digits, caplog):
     glitched = np.concatenate([y[:31], 10 * y[31:32, ::-1]])
     assert error(run.reconstruct(glitched, gain="auto")[:31], digits[:31]) < 0.1 * digits.var()
     assert "1 of 32 rows" in caplog.text

@@ -136,8 +136,7 @@ def test_gain_and_offset_are_found_with_no_run(operator, gain, offset):
     assert error(y, operator) < 0.04
 
 
-def test_what_was_found_is_reported_and_what_was_told_is_kept(caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("csgan_tf"), "propagate", True)
+def test_what_was_found_is_reported_and_what_was_told_is_kept(caplog):
     with caplog.at_level(logging.INFO, "csgan_tf"):
         assert error(0.5 * Y[0], scene=0.5 * SCENE) < 0.01
         assert "gain" not in caplog.text and "offset" not in caplog.text
