@@ -20,7 +20,7 @@ def through_saved_model(export_dir: str, y_file: str, batch: str) -> None:
     import tensorflow as tf
 
     model, y = tf.saved_model.load(export_dir), np.load(y_file)
-    signature = model.signatures["serving_default" if y.ndim == 2 else "picture"]
+    signature = model.signatures["serving_default"]
     for start in range(0, len(y), int(batch)):
         signature(measurements=tf.constant(y[start : start + int(batch)]))["images"].numpy()
 

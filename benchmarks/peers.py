@@ -3,8 +3,8 @@
     python benchmarks/peers.py PROBLEM.npz
     python benchmarks/peers.py sodas
 
-The first prints JSON: seconds a latent step and the final error of each search, and ISTA-Net+'s
-seconds a picture. The second prints the seconds a picture of a network of SODAS-Net's shape.
+The first prints JSON: seconds a latent step and the final error of each search. The second prints
+the seconds a picture of a network of SODAS-Net's shape.
 """
 
 import json
@@ -19,8 +19,7 @@ from timing import seconds
 from torch import nn
 
 DEEPINV_LATENTS = 4
-ISTA_PHASES, ISTA_WIDTH, BLOCK, PICTURE_BLOCKS, ISTA_MEASUREMENTS = 9, 32, 33, 64, 109
-SODAS_STAGES = 25
+SODAS_STAGES, SODAS_WIDTH = 25, 32
 
 
 class Generator(nn.Module):
@@ -82,8 +81,8 @@ def latent_searches(problem: dict[str, torch.Tensor]) -> dict[str, dict[str, Any
     }
 
 
-def convolution(inputs: int = ISTA_WIDTH, outputs: int = ISTA_WIDTH) -> nn.Module:
-    return nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
+def convolution() -> nn.Module:
+    return nn.Conv2d(SODAS_WIDTH, SODAS_WIDTH, 3, padding=1, bias=False)
 
 
 def sodas_seconds() -> float:
@@ -92,36 +91,12 @@ def sodas_seconds() -> float:
     for each in layers[::2]:  # Or the values would shrink until they are denormal, and slow.
         nn.init.kaiming_normal_(each.weight)
     network = nn.Sequential(*layers).to(memory_format=torch.channels_last)
-    maps = torch.rand(1, ISTA_WIDTH, 264, 264).contiguous(memory_format=torch.channels_last)
+    maps = torch.rand(1, SODAS_WIDTH, 264, 264).contiguous(memory_format=torch.channels_last)
     return seconds(torch.inference_mode()(lambda: network(maps)), budget=6)
-
-
-def ista_net_seconds() -> float:
-    """ISTA-Net+ (Zhang and Ghanem, 2018) on a 256x256 picture. Its time needs no training."""
-
-    def phase() -> nn.Module:
-        analysis = convolution(inputs=1), convolution(), nn.ReLU(True), convolution()
-        synthesis = convolution(), nn.ReLU(True), convolution(), convolution(outputs=1)
-        layers = nn.Sequential(*analysis, nn.Softshrink(0.01), *synthesis)
-        return layers.to(memory_format=torch.channels_last)
-
-    phases = [phase() for _ in range(ISTA_PHASES)]
-    matrix = torch.randn(ISTA_MEASUREMENTS, BLOCK**2) / BLOCK
-    y = torch.rand(PICTURE_BLOCKS, BLOCK**2) @ matrix.T
-
-    @torch.inference_mode()
-    def reconstruct() -> torch.Tensor:
-        x = y @ matrix
-        for layers in phases:
-            x = x - 0.5 * (x @ matrix.T - y) @ matrix
-            x = x + layers(x.view(-1, 1, BLOCK, BLOCK)).flatten(1)
-        return x
-
-    return seconds(reconstruct)
 
 
 if __name__ == "__main__" and sys.argv[1] == "sodas":
     print(sodas_seconds())
 elif __name__ == "__main__":
     arrays = {name: torch.from_numpy(values) for name, values in np.load(sys.argv[1]).items()}
-    print(json.dumps({"searches": latent_searches(arrays), "ista_net": ista_net_seconds()}))
+    print(json.dumps({"searches": latent_searches(arrays)}))

@@ -1,8 +1,8 @@
-"""Every speed figure of docs/results.md. Needs an idle machine.
+"""The speed of trained runs, and of the latent search. Needs an idle machine.
 
     python benchmarks/speed.py --shared=DIR --runs=runs/benchmarks --peer_python=peers/bin/python
 
-`--runs` holds the cells mnist_100, fast_100, faces_500 and natural of accuracy.py. `--peer_python`
+`--runs` holds the cells mnist_100, fast_100 and faces_500 of accuracy.py. `--peer_python`
 is an interpreter that has torch and deepinv; without it the peers are left out.
 """
 
@@ -18,19 +18,18 @@ from timing import ROOT, print_header, print_row, run_command, run_program, seco
 
 import csgan_tf
 
-SHARED = flags.DEFINE_string("shared", None, "Holds data/mnist and data/natural.", required=True)
+SHARED = flags.DEFINE_string("shared", None, "Holds data/mnist.", required=True)
 RUNS = flags.DEFINE_string("runs", "runs/benchmarks", "Where accuracy.py kept its runs.")
 PEER_PYTHON = flags.DEFINE_string("peer_python", None, "The peers' interpreter.")
 
 # The paper's test protocol: 10 restarts of 100 steps.
 PAPER_STEPS_AN_IMAGE = 1000
 PAPER_ERROR, FIRST_STEPS = 0.0186, 100
-# Images in a batch, and in a large file. 1,563 pictures are 100,000 blocks.
+# Images in a batch, and in a large file.
 SIZES = {
-    "mnist_100": (1000, 100_000),
-    "fast_100": (1000, 100_000),
-    "faces_500": (100, 10_000),
-    "natural": (4, 1563),
+    "mnist_100": (1000, 20_000),
+    "fast_100": (1000, 20_000),
+    "faces_500": (100, 2000),
 }
 
 
@@ -41,12 +40,11 @@ def time_interfaces(cell: str, folder: Path) -> dict[tuple[str, int], float]:
     """
     run_dir, (batch, large) = Path(RUNS.value, cell), SIZES[cell]
     run, y_file = csgan_tf.load(run_dir), folder / "y.npy"
-    scene = {"data": f"{SHARED.value}/data/natural/test"} if run.config.blocks else {}
-    run_command("measure", "--overwrite", run_dir=run_dir, output=y_file, **scene)
+    run_command("measure", "--overwrite", run_dir=run_dir, output=y_file)
     measured = np.load(y_file)
     export_dir = run.export(folder / cell)
     saved = tf.saved_model.load(str(export_dir))
-    signature = saved.signatures["picture" if run.config.blocks else "serving_default"]
+    signature = saved.signatures["serving_default"]
 
     def rows(count: int) -> np.ndarray:
         return np.resize(measured, (count, *measured.shape[1:]))
@@ -101,13 +99,11 @@ def main(_: list[str]) -> None:
                 figures = f"{count:,}", f"{time:.3g}", f"{count / time:,.1f}"
                 print_row(f"`{cell}`", interface, *figures)
 
-        print_header("Cell", "Peer", "Its seconds an image", "Times ours")
-        rivals = [(cell, "paper's protocol", paper_seconds, 1000) for cell in list(SIZES)[:2]]
-        if "ista_net" in peers:
-            rivals.append(("natural", "ISTA-Net+", peers["ista_net"], 1))
-        for cell, peer, time, count in rivals:
-            ratio = time * count / times[cell]["Python, loaded", count]
-            print_row(f"`{cell}`", peer, f"{time:.2f}", f"{ratio:,.1f}")
+        print_header("Cell", "The paper's protocol, seconds an image", "Times ours")
+        for cell in "mnist_100", "fast_100":
+            batch = SIZES[cell][0]
+            ratio = paper_seconds * batch / times[cell]["Python, loaded", batch]
+            print_row(f"`{cell}`", f"{paper_seconds:.2f}", f"{ratio:,.1f}")
         time_commands(Path(name))
 
 

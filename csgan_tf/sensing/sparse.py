@@ -12,6 +12,9 @@ from csgan_tf.sensing.limits import MAX_MATRIX_ENTRIES
 from csgan_tf.sensing.matrix import check_matrix_shape, checked_entries
 from csgan_tf.sensing.operator import Operator
 
+# So many pixels stay in the processor's cache while the entries that read them are applied.
+_BAND = 2**17
+
 
 class SparseMap:
     """A sparse matrix and its conjugate transpose, applied to each row of a batch."""
@@ -54,7 +57,8 @@ class SparseOperator(Operator):
         self.is_complex = bool(is_complex)
         self._entries = {"entry_rows": entry_rows, "entry_columns": entry_columns, "values": values}
         shape = self.num_measurements, math.prod(image_shape)
-        self._matrix = SparseMap(entry_rows, entry_columns, values, shape)
+        order = np.argsort(entry_columns // _BAND, kind="stable")
+        self._matrix = SparseMap(entry_rows[order], entry_columns[order], values[order], shape)
         energy = np.square(values, dtype=np.float64).sum()
         self.entry_rms = math.sqrt(energy / math.prod(shape))
 

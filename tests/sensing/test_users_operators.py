@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 import scipy.linalg
 import tensorflow as tf
-from scipy import ndimage
+from scipy import ndimage, sparse
 
 import csgan_tf
 from csgan_tf import InputError, complex_rows
 from csgan_tf.sensing.function import FunctionOperator, check_linear
 from csgan_tf.sensing.registry import create_operator
+from csgan_tf.sensing.sparse import SparseOperator
 
 RANDOM = np.random.default_rng(0)
 
@@ -150,3 +151,12 @@ def test_a_subclass_with_a_wrong_adjoint_is_refused():
 
     with pytest.raises(InputError, match="not the transpose"):
         check_linear(Shift("shift", (4, 4, 1), 16))
+
+
+def test_a_sparse_matrix_on_a_large_picture_multiplies_as_in_scipy():
+    generator = np.random.default_rng(1)
+    matrix = sparse.random_array((50, 600**2), density=1e-4, rng=generator)
+    operator = SparseOperator.of(matrix, (600, 600, 1))
+    images, y = (generator.random(each, np.float32) for each in ((1, 600, 600, 1), (1, 50)))
+    np.testing.assert_allclose(operator.forward(images)[0], matrix @ images.ravel(), 1e-5)
+    np.testing.assert_allclose(np.ravel(operator.adjoint(y)), matrix.T @ y[0], 1e-5)
