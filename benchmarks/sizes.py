@@ -31,7 +31,7 @@ OPERATORS = flags.DEFINE_list("operators", NAMES.split(), "Which to time.")
 SIDES = flags.DEFINE_list("sides", ["64", "256", "1024", "2048"], "Of the picture.")
 PICTURES = flags.DEFINE_integer("pictures", 1, "How many are recovered at once.")
 INTERFACES = flags.DEFINE_list("interfaces", ["command", "Python", "SavedModel"], "Which to time.")
-RAW = flags.DEFINE_bool("raw", False, "Give y a gain and an offset that are not told.")
+RAW = flags.DEFINE_bool("raw", False, "Give y an untold gain and offset. PSNR then means little.")
 CHANNELS = flags.DEFINE_integer("channels", 1, "1 or 3.")
 
 
