@@ -44,6 +44,7 @@ PLAIN, LINEAR = {"floor": ""}, {"floor": "--baselines=linear"}
 # Cells that are not held to the default length.
 SHORT, SHORTER = "--steps=1500", "--steps=600"
 HALF_LENGTH = "--steps=2100"
+UNCHARGED = "--overlooked_noise_weight=0"
 # The steps that fit in so many core-seconds, at the pace at which the trained rival was timed.
 STEPS_BY_BUDGET = {160: 380, 260: 700, 480: 1350}
 
@@ -59,18 +60,24 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
         for name, data in DIGITS_AND_CLOTHES.items()
         for m in (10, 25, 50, 100, 200, 400)
     },
-    **{
-        f"classes_{m}": (f"{MNIST} --num_measurements={m} {SHORT}", CLASSES)
-        for m in (8, 39, 78, 196)
-    },
+    **{f"classes_{m}": (f"{MNIST} --num_measurements={m} {SHORT}", CLASSES) for m in (8, 78)},
     **{
         f"{name}_{budget}s": (f"{data} --num_measurements=100 --steps={steps}", PLAIN)
         for name, data in DIGITS_AND_CLOTHES.items()
         for budget, steps in STEPS_BY_BUDGET.items()
     },
-    "no_strangers": (f"{MNIST} --num_measurements=100 {HALF_LENGTH} --stranger_share=0", PLAIN),
-    "mirror_array": (f"{MNIST} --num_measurements=100 --operator=binary01 --steps=800", PLAIN),
-    "small_faces": (f"{FACES} --image_shape=32,32,1 --num_measurements=200 --steps=1500", LINEAR),
+    "no_strangers": (
+        f"{MNIST} --num_measurements=100 {HALF_LENGTH} --stranger_share=0 {UNCHARGED} --leak=0",
+        PLAIN,
+    ),
+    "mirror_array": (
+        f"{MNIST} --num_measurements=100 --operator=binary01 --steps=800 {UNCHARGED} --leak=0",
+        PLAIN,
+    ),
+    "small_faces": (
+        f"{FACES} --image_shape=32,32,1 --num_measurements=200 {SHORT} {UNCHARGED}",
+        LINEAR,
+    ),
     **{
         f"{operator}_{name}_{m}": (
             f"{DIGITS_AND_CLOTHES[name]} --operator={operator} --num_measurements={m}",
@@ -139,7 +146,6 @@ CELLS: dict[str, tuple[str, dict[str, str]]] = {
     "vae_78": (f"{MNIST} --num_measurements=78 --method=vae", PLAIN),
     "csvae_78": (f"{MNIST} --num_measurements=78 --method=csvae", PLAIN),
     "faces_500": (f"{FACES} --num_measurements=500 {SHORTER}", LINEAR),
-    "faces_superresolution": (f"{FACES} --operator=superresolution {SHORTER}", LINEAR),
     "natural": (f"{NATURAL} {SHORTER}", SET_11),
 }
 

@@ -2,7 +2,7 @@
 
     python benchmarks/scale.py --run_dir=runs/benchmarks/fast_100
 
-A million rows need 4 GB of free space in the temporary folder.
+A million rows need 7 GB of free space in the temporary folder.
 """
 
 import tempfile
@@ -52,7 +52,8 @@ def main(_: list[str]) -> None:
             write_rows(y, rows, size)
             files = {"run_dir": RUN_DIR.value, "measurements": y, "output": images}
             report("`reconstruct`", size, "reconstruct", **files)
-            images.unlink()
+            for written in folder.glob("images*"):
+                written.unlink()
             files = {"run_dir": folder / f"rows_{size}", "measurements": y, "operator": matrix}
             report("`train --measurements`", size, "train", **files, steps=TRAINING_STEPS)
         for size in map(int, PICTURES.value):

@@ -58,8 +58,8 @@ def time_interfaces(cell: str, folder: Path) -> dict[tuple[str, int], float]:
     for count in (1, large):
         np.save(y_file, rows(count))
         files = {"measurements": y_file, "output": folder / "images.npy"}
-        times["command", count] = run_command("reconstruct", run_dir=run_dir, **files)["seconds"]
-        files["output"].unlink()
+        cost = run_command("reconstruct", "--overwrite", run_dir=run_dir, **files)
+        times["command", count] = cost["seconds"]
         for interface, source in {"Python": run_dir, "SavedModel": export_dir}.items():
             cost = run_program(ROOT / "benchmarks/client.py", interface, source, y_file, str(batch))
             times[interface, count] = cost["seconds"]
