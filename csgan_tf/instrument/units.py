@@ -66,7 +66,7 @@ def prefers_columns(operator: Operator, square: np.ndarray) -> bool:
     surprises = []
     for rows in (square, square.T):
         rows = complex_rows.as_real(rows) if np.iscomplexobj(rows) else rows
-        rows = rows[np.ptp(rows, axis=1) > 0]  # A blank row is as likely either way.
+        rows = rows[(rows != rows[:, :1]).any(axis=1)]  # A blank row is as likely either way.
         if not len(rows):
             return False
         y = in_double(rows[:: math.ceil(len(rows) / _COMPARED_ROWS)])

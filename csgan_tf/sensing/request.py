@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from csgan_tf.errors import InputError
+from csgan_tf.sensing import fft
 
 logger = logging.getLogger(__name__)
 
@@ -73,8 +74,7 @@ class Request:
         if self.origin != "auto":
             return self.origin == "middle"
         height, width = weights.shape
-        radius = np.hypot(np.fft.fftfreq(height)[:, None], np.fft.fftfreq(width))
-        nearness = (radius + 1 / max(height, width)) ** -2
+        nearness = (fft.radii(height, width) + 1 / max(height, width)) ** -2
         in_middle, at_corner = (
             np.sum(nearness * each) for each in (np.fft.ifftshift(weights), weights)
         )
